@@ -1,0 +1,57 @@
+"""Agents, sessions, and the journal that makes them resumable."""
+
+from .agent import Agent, RunOptions, Stream
+from .compaction import Compaction
+from .errors import DamagedJournal, OwnershipLost, QueueFull, RunIncomplete, SessionBusy, SessionNotFound, StoreError
+from .events import Event, Finished, Nested
+from .handle import SessionHandle
+from .hooks import Approve, Approver, Continue, Decision, Deny, Hook, Stop
+from .journal.entries import Entry, Pending, Priority
+from .limits import Limits
+from .permissions import Permissions
+from .response import Response
+from .result import Result
+from .session import Session
+from .stores.contract import SessionInfo, Store
+from .stores.memory import MemoryStore
+from .stores.sqlite import SQLiteStore
+from .subagents import delegate, subagent
+
+__all__ = [
+    "Agent",
+    "Approve",
+    "Approver",
+    "Compaction",
+    "Continue",
+    "DamagedJournal",
+    "Decision",
+    "Deny",
+    "Entry",
+    "Event",
+    "Finished",
+    "Hook",
+    "Limits",
+    "MemoryStore",
+    "Nested",
+    "OwnershipLost",
+    "Pending",
+    "Permissions",
+    "Priority",
+    "QueueFull",
+    "Response",
+    "Result",
+    "RunIncomplete",
+    "RunOptions",
+    "SQLiteStore",
+    "Session",
+    "SessionBusy",
+    "SessionHandle",
+    "SessionInfo",
+    "SessionNotFound",
+    "Stop",
+    "Store",
+    "StoreError",
+    "Stream",
+    "delegate",
+    "subagent",
+]

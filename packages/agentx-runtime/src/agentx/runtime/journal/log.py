@@ -1,0 +1,217 @@
+"""One process's view of a session: its entries, their state, and the right to execute it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Iterator, MutableMapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from agentx.components import jsonable
+
+from ..errors import OwnershipLost
+from ..stores.contract import SessionInfo, Store
+from .entries import Entry, Stored
+from .state import State
+
+T = TypeVar("T")
+
+
+class Journal:
+    """Keeps `state` equal to the fold of the stored entries, whoever appended them.
+
+    `on_entry` hears of each entry once it is durable, in order. The session is created by the first write.
+    """
+
+    def __init__(self, store: Store, info: SessionInfo, on_entry: Callable[[Entry], None] = lambda entry: None) -> None:
+        self.store, self.info, self.on_entry = store, info, on_entry
+        self.entries: list[Entry] = []
+        self.state = State()
+        self.exists = False
+        self.epoch: int | None = None
+        self._staged: list[Entry] = []
+        self._lock = asyncio.Lock()
+        self._stored_head = 0
+        self._unwatch: Callable[[], None] | None = None
+        self._refreshing: asyncio.Task[None] | None = None
+
+    async def load(self) -> None:
+        """Read the session from the start, if it exists."""
+        async with self._lock:
+            if stored := await self.store.info(self.info.id, owner=self.info.owner):
+                self.exists = True
+                self.info = await self.store.create(self.info) if self.info.metadata else stored
+                self.entries = await self.store.read(self.info.id, owner=self.info.owner)
+            self.state, self._staged = State(self.entries), []
+
+    def stage(self, *entries: Entry) -> None:
+        """Apply entries now and save them with the next commit. Only for those that no other process can race."""
+        for entry in entries:
+            self.state.apply(entry)
+            self._staged.append(entry)
+
+    async def commit(self, *entries: Entry, fenced: bool = True) -> None:
+        """Save what is staged, then these, which apply in the store's order. Once begun, it finishes even if cancelled.
+
+        Unless `fenced` is off, as it is for input and decisions, an owner that was taken over gets `OwnershipLost`.
+        """
+        if entries or self._staged:
+            await self._exclusively(lambda: self._write(entries, fenced))
+
+    async def refresh(self) -> None:
+        """Catch up with what others have appended."""
+        await self._exclusively(self._read)
+
+    async def acquire(self, *, takeover: bool = False) -> None:
+        """Become the one process that executes the session, or raise `SessionBusy`."""
+        await self._exclusively(lambda: self._acquire(takeover))
+
+    async def release(self, *, unless: Callable[[], object] | None = None) -> bool:
+        """Stop being the owner; or return False if, with every entry so far applied, `unless()` is true."""
+        return await self._exclusively(lambda: self._release(unless))
+
+    def watch(self) -> None:
+        """From now until `close()`, pick up other writers' entries unasked."""
+        if self._unwatch:
+            return
+        loop = asyncio.get_running_loop()
+
+        def notify(head: int) -> None:
+            self._stored_head = max(self._stored_head, head)
+            if not self._lock.locked():  # otherwise the lock's holder looks when it is done
+                with suppress(RuntimeError):
+                    loop.call_soon_threadsafe(self._catch_up)
+
+        self._unwatch = self.store.watch(self.info.id, notify)
+
+    async def close(self) -> None:
+        if self._unwatch:
+            self._unwatch()
+            self._unwatch = None
+        if self._refreshing:
+            await asyncio.wait([self._refreshing])
+
+    def values(self, source: str) -> MutableMapping[str, Any]:
+        """Journaled JSON values under one name. Changes are staged."""
+        return _Values(self, source)
+
+    def _catch_up(self) -> None:
+        if self._unwatch and self._stored_head > len(self.entries) and not self._refreshing:
+            self._refreshing = asyncio.create_task(self._refresh_quietly())
+
+    async def _refresh_quietly(self) -> None:
+        try:
+            await self.refresh()
+        except Exception:  # the next commit meets the same fault, and reports it
+            logging.getLogger("agentx").warning("Could not read session %s", self.info.id, exc_info=True)
+            self._stored_head = 0
+        finally:
+            self._refreshing = None
+        self._catch_up()
+
+    async def _exclusively(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        try:
+            async with self._lock:
+                return await (work() if self.store.defers_cancellation else uninterrupted(work()))
+        finally:
+            self._catch_up()
+            if (task := asyncio.current_task()) and task.cancelling():
+                await asyncio.sleep(0)  # a cancellation that the store put off arrives here
+
+    async def _create(self) -> None:
+        if not self.exists:
+            self.info, self.exists = await self.store.create(self.info), True
+
+    async def _write(self, entries: Sequence[Entry], fenced: bool) -> None:
+        staged = self._staged[:]
+        if not (staged or entries):
+            return
+        await self._create()
+        epoch = self.epoch if fenced or staged else None
+        foreign = await self.store.append(
+            self.info.id, [*staged, *entries], after=len(self.entries), epoch=epoch, owner=self.info.owner
+        )
+        del self._staged[: len(staged)]
+        self._accept(foreign)
+        for entry in staged:
+            self.entries.append(entry)
+            self.on_entry(entry)
+        self._accept(entries)
+
+    async def _read(self) -> None:
+        if self.exists or await self.store.info(self.info.id, owner=self.info.owner):
+            self._accept(await self.store.read(self.info.id, len(self.entries), owner=self.info.owner))
+
+    def _accept(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self.entries.append(entry)
+            self.state.apply(entry)
+            self.on_entry(entry)
+
+    async def _acquire(self, takeover: bool) -> None:
+        await self._create()
+        self.epoch, head = await self.store.acquire(self.info.id, owner=self.info.owner, takeover=takeover)
+        self.watch()
+        if head > len(self.entries):
+            await self._read()
+
+    async def _release(self, unless: Callable[[], object] | None) -> bool:
+        if self.epoch is None:
+            return True
+        if unless is None:
+            epoch, self.epoch = self.epoch, None
+            with suppress(OwnershipLost):
+                await self.store.release(self.info.id, epoch, head=None)
+            return True
+        await self._write((), True)
+        while not unless():
+            if await self.store.release(self.info.id, self.epoch, head=len(self.entries)):
+                self.epoch = None
+                return True
+            await self._read()
+        return False
+
+
+async def uninterrupted(work: Coroutine[Any, Any, T]) -> T:
+    """Let `work` finish before a cancellation of the caller goes through."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await wait_out([task])
+        raise
+
+
+async def wait_out(tasks: Sequence[asyncio.Task[Any]]) -> None:
+    """Wait for tasks to end, however often the caller is cancelled. For a caller that is about to raise."""
+    while not all(task.done() for task in tasks):
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait(tasks)
+    for task in tasks:
+        if not task.cancelled():
+            task.exception()
+
+
+class _Values(MutableMapping[str, Any]):
+    def __init__(self, journal: Journal, source: str) -> None:
+        self._journal, self._source = journal, source
+        self._values = journal.state.values[source]
+
+    def __getitem__(self, key: str) -> Any:
+        return jsonable(self._values[key])  # a copy, so that no change can bypass the journal
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._journal.stage(Stored(source=self._source, key=key, value=jsonable(value)))
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self._values:
+            raise KeyError(key)
+        self._journal.stage(Stored(source=self._source, key=key, deleted=True))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._values))
+
+    def __len__(self) -> int:
+        return len(self._values)

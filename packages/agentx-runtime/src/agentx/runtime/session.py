@@ -1,0 +1,306 @@
+"""One conversation, open in a process that can execute it."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+from agentx.components import Prompt, jsonable
+from agentx.core import AgentXError, Canceled, InvalidArgument
+
+from .errors import SessionBusy, SessionNotFound
+from .events import Event
+from .execution.compaction import compact
+from .execution.owner import SERVING, Owner
+from .execution.run import Run, Scope, log
+from .handle import SessionHandle, new_input
+from .history import History, importable
+from .journal.entries import Entry, Imported, Input, Priority, Resumed
+from .journal.log import uninterrupted
+from .journal.records import RunRecord
+from .limits import Limits
+from .readers import Readers
+from .response import Feed, Response
+from .result import Output, Result, result_of
+from .stores.memory import TEMPORARY, MemoryStore
+
+if TYPE_CHECKING:
+    from .agent import Agent
+
+_STANDBY = 0.25
+
+
+class Session(SessionHandle, Generic[Output]):
+    """Made by `agent.session()`. Leaving `async with` waits for its work; leaving by an exception cancels it."""
+
+    def __init__(
+        self,
+        agent: "Agent[Any, Output]",
+        session_id: str | None,
+        *,
+        deps: Any = None,
+        owner: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        history: History | None = None,
+        parent: Run | None = None,
+    ) -> None:
+        store = parent.journal.store if parent else agent.store
+        self._named = session_id is not None
+        temporary = isinstance(store, MemoryStore) and not store.keep_unnamed
+        if session_id is None:
+            session_id = (TEMPORARY if temporary else "s_") + secrets.token_hex(10)
+        super().__init__(store, session_id, owner=owner)
+        self._anchor = (
+            store.anchor(session_id) if isinstance(store, MemoryStore) and temporary and not self._named else None
+        )
+        journal = self._journal
+        if metadata or parent:
+            journal.info = replace(
+                journal.info, metadata=_stored(metadata), parent=parent.session_id if parent else None
+            )
+        self._history = importable(history) if history else ()
+        self._scope = Scope(agent, deps, journal, self._emit, parent)
+        self._owner = Owner(self._scope, self._idle)
+        self._readers = Readers(journal, self._result)
+        self._listeners: set[asyncio.Task[None]] = set()
+        self._standby: asyncio.Task[None] | None = None
+        self._observed = bool(agent.all_hooks or agent.handoffs)
+
+    @property
+    def agent(self) -> "Agent[Any, Output]":
+        """Assign `agent.replace(...)` to switch the model, tools or permissions from the next step on."""
+        return self._scope.agent
+
+    @agent.setter
+    def agent(self, agent: "Agent[Any, Output]") -> None:
+        self._scope.agent, self._observed = agent, bool(agent.all_hooks or agent.handoffs)
+
+    async def __aenter__(self) -> Self:
+        journal, store = self._journal, self._journal.store
+        if self._named:
+            await journal.load()
+            if isinstance(store, MemoryStore):
+                store.keep(self.id)
+                if self.id.startswith(TEMPORARY) and not (journal.exists or journal.info.parent):
+                    raise SessionNotFound(f"Session {self.id!r} was freed with its result. Name a session to keep it.")
+        if self._history and not journal.entries:
+            await journal.commit(Imported(messages=self._history))
+        elif self._history and getattr(journal.entries[0], "messages", None) != self._history:
+            raise InvalidArgument(f"Session {self.id!r} has begun, so history= cannot be used. Start a new session.")
+        self._open = True
+        if self._observed:
+            await self._context().tell("session_start")
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        finished = False
+        try:
+            while exception[0] is None and (task := self._owner.task):
+                await asyncio.wait([task])
+            finished = exception[0] is None
+        finally:
+            await (self._close(True) if finished else uninterrupted(self._close(False)))
+
+    async def send(self, prompt: Prompt, *, priority: Priority = "next", key: str | None = None) -> Response[Output]:
+        """Add input, which is stored before this returns.
+
+        During a run, "next" joins it at the next safe point, "now" interrupts the model to do so, and "later" waits
+        for a run of its own. If another process is executing the session, the response follows its work.
+        """
+        return await self._send(new_input(prompt, priority, key), exclusive=False)
+
+    async def resume(self, *, limits: Limits | None = None, takeover: bool = False) -> Response[Output]:
+        """Continue the last run, or return it if it completed. `takeover` displaces a live but stuck owner."""
+        if not (await self._current()).inputs:
+            raise SessionNotFound.named(self.id)
+        await self._owner.claim(takeover=takeover)
+        state, feed = self._journal.state, Feed()
+        if state.run and (state.run.status != "completed" or not state.queue):
+            self._take_up(feed, state.run, limits)
+        elif state.queue:
+            feed.input_id = (state.steering() or self.queue)[0].id
+            self._readers.queued.append(feed)
+        else:
+            feed.finish(None, InvalidArgument(f"Session {self.id!r} has no run to resume. Send it input."))
+        self._owner.start()
+        return self._response(feed)
+
+    async def abort(self) -> None:
+        """Cancel the current run. If it executes here, wait until it has stopped."""
+        state = self._journal.state
+        while self._owner.task and state.queue and not (state.run and state.run.status == "running"):
+            await self._news.wait()  # the run that the caller means is about to begin
+        await super().abort()
+        run = self._owner.run
+        # The run's own tools and hooks must not wait for it.
+        while (
+            run
+            and run is self._owner.run
+            and run.record.aborted
+            and not run.record.stop
+            and SERVING.get() is not self._owner
+        ):
+            await self._news.wait()
+
+    async def compact(self) -> bool:
+        """Summarise all but the latest messages, once the current run has stopped. False if there are too few."""
+        self._require_open()
+        while task := self._owner.task:
+            await asyncio.wait([task])
+        await self._owner.claim()
+        if self._owner.task:
+            return await self.compact()
+        outcome: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+
+        async def work() -> None:
+            try:
+                changed = await compact(self._context(), requested=True)
+                await self._journal.commit()
+                outcome.set_result(changed)
+            except Exception as error:
+                outcome.set_exception(error)
+            finally:
+                outcome.cancel()
+
+        self._owner.start(work)
+        return await asyncio.shield(outcome)
+
+    async def _send(self, item: Input, *, exclusive: bool) -> Response[Output]:
+        """With `exclusive`, a busy session is an error and takes no input."""
+        self._require_open()
+        journal, feed = self._journal, Feed(item.id)
+        try:
+            busy = await self._claim()
+            state = journal.state
+            repeated = self._repeats(item)
+            run = state.runs.get(state.inputs.get(item.id) or "")
+            if run and (run is not state.run or run.status == "completed" or (run.aborted and run.stop)):
+                self._readers.replay(feed, run)
+                return self._response(feed)
+            if busy and exclusive:
+                raise busy
+            if run:
+                self._take_up(feed, run, None)
+            elif repeated and item.id not in state.queue:
+                raise Canceled(f"The input with key {item.id!r} was withdrawn.")
+            else:
+                self._readers.queued.append(feed)
+                try:
+                    await journal.commit(*([] if repeated else [item]), fenced=False)
+                except BaseException:
+                    with suppress(ValueError):
+                        self._readers.queued.remove(feed)
+                    raise
+            # The owner may have let go before it could see this input.
+            if await self._claim() and not self._standby:
+                self._standby = asyncio.create_task(self._stand_by())
+        finally:
+            self._owner.start()
+        return self._response(feed)
+
+    async def _claim(self) -> SessionBusy | None:
+        try:
+            await self._owner.claim()
+        except SessionBusy as busy:
+            self._journal.watch()
+            await self._journal.refresh()
+            return busy
+        return None
+
+    def _take_up(self, feed: Feed, run: RunRecord, limits: Limits | None) -> None:
+        if run.status == "completed":
+            return self._readers.replay(feed, run)
+        self._readers.join(feed, run)
+        if self._owner.run is None or run.stop:
+            self._owner.resume = Resumed(run_id=run.id, limits=limits)
+        elif limits:
+            self._journal.stage(Resumed(run_id=run.id, limits=limits))
+        return None
+
+    async def _stand_by(self) -> None:
+        """Another process owns the session. Should it die or leave, carry on for our readers."""
+        try:
+            while (self._readers.live or self._readers.queued) and not self._owner.task:
+                await asyncio.sleep(_STANDBY)
+                if (self._readers.live or self._readers.queued) and not await self._claim():
+                    run = self._journal.state.run
+                    if run and run.status == "running" and not self._owner.task:
+                        self._owner.resume = Resumed(run_id=run.id)
+                    self._owner.start()
+        except AgentXError as error:
+            self._readers.fail(error)
+        finally:
+            self._standby = None
+
+    async def _close(self, finished: bool) -> None:
+        self._open = False
+        if standby := self._standby:
+            standby.cancel()
+            await asyncio.wait([standby])
+        await self._owner.stop()
+        if self._readers.live or self._readers.queued:
+            left = Canceled("The session was closed first. Its input is stored, and runs when the session is resumed.")
+            self._readers.fail(SessionBusy.named(self.id) if finished else left)
+        if self._listeners:
+            await asyncio.wait(self._listeners, timeout=None if finished else 0)
+            for listener in self._listeners:
+                listener.cancel()
+        if self._observed:
+            await self._context().tell("session_end")
+        await super().__aexit__()
+        if (not self._named or self._scope.parent) and self.status != "blocked":
+            await self.agent.release(self.id)
+        self._scope.memo.clear()
+
+    def _response(self, feed: Feed) -> Response[Output]:
+        return Response(feed, self.agent.output_type, self._listeners)
+
+    def _result(self, run: RunRecord) -> Result[Output]:
+        return result_of(self._journal.state, run, self.id, self.agent.output_type, self._anchor)
+
+    def _context(self) -> Run:
+        run = self._journal.state.run
+        return self._owner.run or Run(self._scope, run.id if run else "")
+
+    def _emit(self, event: Event) -> None:
+        self._transient.append((len(self._journal.entries), event))
+        for feed in self._readers.live:
+            feed.push(event)
+        self._news.fire()
+        if self._observed:
+            self._observe(event)
+
+    def _entered(self, entry: Entry) -> None:
+        super()._entered(entry)
+        self._readers.entered(entry, self._owner.error)
+        if entry.type == "stopped" and not self._owner.task:
+            self._readers.settle()
+        elif entry.type in ("input", "decided", "aborted") and self._owner.run:
+            self._owner.run.notice()
+        if self._observed:
+            self._observe(entry)
+
+    def _observe(self, event: Event) -> None:
+        context = self._context()
+        for hook in context.hooks("event"):
+            try:
+                hook(context, event)
+            except Exception:
+                log.exception("An event hook failed")
+
+    def _idle(self, fault: AgentXError | None) -> None:
+        self._readers.settle()
+        self._readers.stall()
+        if fault:
+            self._readers.fail(fault)
+        self._news.fire()
+
+
+def _stored(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
+    try:
+        stored: dict[str, Any] = jsonable(dict(metadata or {}))
+    except TypeError as error:
+        raise InvalidArgument("metadata= is stored, so it must be JSON. Pass live objects as deps=.") from error
+    return stored
