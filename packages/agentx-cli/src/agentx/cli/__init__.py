@@ -1,0 +1,5 @@
+"""The agentx command and terminal agent."""
+
+from .main import main
+
+__all__ = ["main"]
