@@ -8,15 +8,15 @@ from typing import Any, Literal
 from agentx.components import Prompt, Tool, ToolContext, ToolError, ToolGroup, ToolOutput, Toolset, output, tool
 from agentx.core import AgentXError, InvalidArgument
 
-from .agent import Agent
-from .errors import OwnershipLost, StoreError
-from .events import Event, Nested
-from .execution.call_context import CallContext, Suspended
-from .execution.guards import over_limit
-from .hooks import Hook
-from .journal.entries import Pending
-from .result import Result
-from .session import Session
+from ..agent import Agent
+from ..errors import OwnershipLost, StoreError
+from ..events import Event, Nested
+from ..execution.call_context import CallContext, Suspended
+from ..execution.guards import over_limit
+from ..hooks import Hook
+from ..journal.entries import Pending
+from ..result import Result
+from ..session import Session
 
 
 def subagent(
