@@ -180,3 +180,17 @@ async def test_abort_works_from_another_handle(store):
     async with SessionHandle(store, "s") as session:
         await session.abort()
     assert (await running).status == "canceled"
+
+
+async def test_pausing_lets_an_effect_finish_and_leaves_the_run_to_its_next_owner(store):
+    gate, model = Gate(), ScriptedModel([call("work"), "done"])
+    agent = Agent(model, tools=[gate.work], store=store)
+    async with agent.session("s") as session:
+        response = await session.send("go")
+        await gate.entered.wait()
+        asyncio.get_running_loop().call_later(0.02, gate.opened.set)
+        await session.pause()
+        with pytest.raises(Canceled, match="paused"):
+            await response.result()
+        assert (session.status, len(model.requests)) == ("running", 1)
+    assert ((await agent.resume("s")).output, gate.finished) == ("done", 1)

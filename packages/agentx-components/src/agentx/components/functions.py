@@ -86,11 +86,15 @@ class FunctionTool(Generic[P, R]):
         return [Target(target) if isinstance(target, str) else target for target in targets]
 
     async def call(self, arguments: Mapping[str, Any], context: ToolContext) -> ToolOutput:
+        return output(await self.invoke(arguments, context))
+
+    async def invoke(self, arguments: Mapping[str, Any], context: ToolContext) -> Any:
+        """Like `call`, but gives the function's own return value."""
         values = self._signature.validate(arguments)
         if name := self._signature.context_parameter:
             values[name] = context
         value = self._function(**values) if self._is_async else await in_thread(self._function, **values)
-        return output(await value if inspect.isawaitable(value) else value)
+        return await value if inspect.isawaitable(value) else value
 
 
 @overload

@@ -25,7 +25,8 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 class PathPolicy:
     """Confines paths to roots, with links followed. Relative paths start at the first root.
 
-    `allow_secrets` is True for all secret files, or patterns for the names that may be used.
+    `allow_secrets` is True for all secret files, or patterns for the names that may be used. `exclude` names
+    folders or files inside the roots that count as outside.
     """
 
     def __init__(
@@ -33,9 +34,11 @@ class PathPolicy:
         roots: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
         *,
         allow_secrets: bool | Iterable[str] = False,
+        exclude: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         given = [roots] if isinstance(roots, str | os.PathLike) else roots
         self.roots = tuple(Path(root).expanduser().resolve() for root in given)
+        self.excluded = tuple(Path(path).expanduser().resolve() for path in exclude)
         if not self.roots:
             raise InvalidArgument("Give at least one root folder.")
         if isinstance(allow_secrets, bool):
@@ -49,7 +52,7 @@ class PathPolicy:
         except (OSError, ValueError, RuntimeError):
             raise ToolError(f"{str(path)[:200]!r} is not a usable path.") from None
         root = next((root for root in self.roots if real.is_relative_to(root)), None)
-        if root is None:
+        if root is None or any(real.is_relative_to(path) for path in self.excluded):
             raise ToolError(f"{str(path)!r} is outside the allowed folders. Use a path inside them.")
         if any(map(self.is_secret, (Path(path).name, *real.relative_to(root).parts))):
             raise ToolError(f"{str(path)!r} may hold secrets, and the host has not allowed it.")

@@ -2,6 +2,10 @@
 
 from .agent import Agent, RunOptions, Stream
 from .compaction import Compaction
+from .composition.agent_files import subagents_from
+from .composition.catalog import catalog
+from .composition.skills import Skill, Skills, skills
+from .composition.subagents import delegate, subagent
 from .errors import DamagedJournal, OwnershipLost, QueueFull, RunIncomplete, SessionBusy, SessionNotFound, StoreError
 from .events import Event, Finished, Nested
 from .handle import SessionHandle
@@ -15,7 +19,6 @@ from .session import Session
 from .stores.contract import SessionInfo, Store
 from .stores.memory import MemoryStore
 from .stores.sqlite import SQLiteStore
-from .subagents import delegate, subagent
 
 __all__ = [
     "Agent",
@@ -48,10 +51,15 @@ __all__ = [
     "SessionHandle",
     "SessionInfo",
     "SessionNotFound",
+    "Skill",
+    "Skills",
     "Stop",
     "Store",
     "StoreError",
     "Stream",
+    "catalog",
     "delegate",
+    "skills",
     "subagent",
+    "subagents_from",
 ]

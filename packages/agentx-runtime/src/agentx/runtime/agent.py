@@ -173,18 +173,12 @@ class Agent(Generic[Deps, Output]):
 
     @cached_property
     def toolsets(self) -> tuple[Toolset, ...]:
-        """`tools` in the order given, with neighbouring single tools grouped."""
-        found: list[Toolset] = []
-        items: list[Any] = list(map(_as_tool, self.tools))
-        for single, group in groupby(items, lambda item: not hasattr(item, "tools")):
-            members = list(group)
-            found += [ToolGroup(members)] if single else members
-        return tuple(found)
+        return to_toolsets(self.tools)
 
     @cached_property
     def all_hooks(self) -> tuple[Hook, ...]:
-        """`hooks`, after the toolsets that are also hooks."""
-        return (*(toolset for toolset in self.toolsets if isinstance(toolset, Hook)), *self.hooks)
+        """`hooks`, and then those that toolsets bring in a `hooks` attribute."""
+        return (*self.hooks, *(hook for toolset in self.toolsets for hook in getattr(toolset, "hooks", ())))
 
     @cached_property
     def output_type(self) -> OutputType | None:
@@ -203,9 +197,19 @@ class Agent(Generic[Deps, Output]):
         return (self, *self.team.values()) if self.handoffs else (self,)
 
 
+def to_toolsets(tools: Sequence[Any]) -> tuple[Toolset, ...]:
+    """Functions, tools, toolsets and agents as toolsets, in the order given."""
+    found: list[Toolset] = []
+    items: list[Any] = list(map(_as_tool, tools))
+    for single, group in groupby(items, lambda item: not hasattr(item, "tools")):
+        members = list(group)
+        found += [ToolGroup(members)] if single else members
+    return tuple(found)
+
+
 def _as_tool(item: Any) -> Tool | Toolset:
     if isinstance(item, Agent):
-        from .subagents import subagent
+        from .composition.subagents import subagent
 
         return subagent(item)
     if hasattr(item, "tools") or hasattr(item, "spec"):

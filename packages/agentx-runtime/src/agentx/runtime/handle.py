@@ -12,7 +12,7 @@ from .decisions import check_fits, decided
 from .errors import QueueFull, SessionNotFound
 from .events import Event, Signal
 from .hooks import Approve, Deny
-from .journal.entries import Aborted, Decided, Entry, Forked, Input, Pending, Priority, Withdrawn
+from .journal.entries import START, Aborted, Decided, Entry, Forked, Input, Pending, Priority, Withdrawn
 from .journal.log import Journal
 from .journal.state import State
 from .stores.contract import SessionInfo, Store, summarize
@@ -149,7 +149,8 @@ class SessionHandle:
     async def settle(self, pending_id: str, result: Any, *, is_error: bool = False, by: str | None = None) -> None:
         """Supply the result of a call whose outcome was unknown."""
         value = output(result, is_error=is_error)
-        given = ToolResult("", "", value.content, value.is_error, jsonable(value.data))
+        plain = isinstance(result, dict | list | int | float) and all(isinstance(part, Text) for part in value.content)
+        given = ToolResult("", "", value.content, value.is_error, jsonable(result if plain else value.data))
         await self.decide(Decided(pending_id=pending_id, verdict="result", result=given, by=by))
 
     async def retry(self, pending_id: str, *, by: str | None = None) -> None:
@@ -208,6 +209,8 @@ class SessionHandle:
         """Whether this input's key has been used. Raises if it is new and cannot be accepted."""
         state = self._journal.state
         if item.id not in state.inputs:
+            if START in state.inputs:
+                raise InvalidArgument(f"Session {self.id!r} belongs to a workflow or objective, and takes no input.")
             if len(state.queue) >= MAX_QUEUE:
                 raise QueueFull(f"{MAX_QUEUE} inputs are waiting in session {self.id!r}. Wait, or withdraw some.")
             return False

@@ -11,7 +11,7 @@ History = Sequence[Message] | Sequence[Mapping[str, Any]]
 _NO_RESULT = (Text("Outcome unknown: no result was recorded for this call."),)
 
 
-def importable(history: History) -> tuple[Message, ...]:
+def importable(history: History, taken: Iterable[str] = ()) -> tuple[Message, ...]:
     """Give every call a result and an id of its own, so that no imported call ever runs."""
     if all(isinstance(item, Mapping) for item in history):
         history = from_openai(cast(Iterable[Mapping[str, Any]], history))
@@ -26,7 +26,7 @@ def importable(history: History) -> tuple[Message, ...]:
         else:
             raise InvalidArgument(f"Message {index} of the history has a result for a call that does not precede it.")
     messages: list[Message] = []
-    used: set[str] = set()
+    used = set(taken)
     for message, given in turns:
         parts, results = list(message.parts), []
         for index, call in enumerate(parts):

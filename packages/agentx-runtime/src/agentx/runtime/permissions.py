@@ -59,9 +59,18 @@ class Permissions:
             return "allow"
         if spec.access == "write" and self.mode == "accept-edits":
             return "allow"
-        allowed = _patterns(self.allow, spec.name)
-        each = (t.certain and any(p and _matches(p, t.text, t.path) for p in allowed) for t in targets)
-        return "allow" if None in allowed or (targets and all(each)) else "ask"
+        return "allow" if covers(self.allow, spec.name, targets) else "ask"
+
+
+def covers(rules: Sequence[str], name: str, targets: Sequence[Target]) -> bool:
+    """Whether the rules name the whole tool, or match every one of a call's targets."""
+    patterns = _patterns(rules, name)
+    each = (t.certain and any(p and _matches(p, t.text, t.path) for p in patterns) for t in targets)
+    return None in patterns or (bool(targets) and all(each))
+
+
+def rule_names(rules: Sequence[str]) -> list[str]:
+    return [_parse(rule)[0] for rule in rules]
 
 
 @cache

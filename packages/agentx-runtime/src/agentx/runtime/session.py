@@ -17,7 +17,7 @@ from .execution.owner import SERVING, Owner
 from .execution.run import Run, Scope, log
 from .handle import SessionHandle, new_input
 from .history import History, importable
-from .journal.entries import Entry, Imported, Input, Priority, Resumed
+from .journal.entries import START, Entry, Imported, Input, Priority, Resumed
 from .journal.log import uninterrupted
 from .journal.records import RunRecord
 from .limits import Limits
@@ -97,9 +97,9 @@ class Session(SessionHandle, Generic[Output]):
     async def __aexit__(self, *exception: object) -> None:
         finished = False
         try:
-            while exception[0] is None and (task := self._owner.task):
-                await asyncio.wait([task])
-            finished = exception[0] is None
+            if exception[0] is None:
+                await self._owner.idle()
+                finished = True
         finally:
             await (self._close(True) if finished else uninterrupted(self._close(False)))
 
@@ -115,8 +115,10 @@ class Session(SessionHandle, Generic[Output]):
         """Continue the last run, or return it if it completed. `takeover` displaces a live but stuck owner."""
         if not (await self._current()).inputs:
             raise SessionNotFound.named(self.id)
+        if START in self._journal.state.inputs and not self._scope.drive:
+            raise InvalidArgument(f"Session {self.id!r} belongs to a workflow or objective. Resume it with that.")
         await self._owner.claim(takeover=takeover)
-        state, feed = self._journal.state, Feed()
+        state, feed, self._scope.paused = self._journal.state, Feed(), False
         if state.run and (state.run.status != "completed" or not state.queue):
             self._take_up(feed, state.run, limits)
         elif state.queue:
@@ -144,11 +146,18 @@ class Session(SessionHandle, Generic[Output]):
         ):
             await self._news.wait()
 
+    async def pause(self) -> None:
+        """Stop executing here at the next safe point, for a later `resume`. Calls that cannot be repeated finish."""
+        self._scope.paused = True
+        if run := self._owner.run:
+            run.notice()
+        await self._owner.idle()
+        self._readers.fail(Canceled("The session was paused. Resume it to go on.", retryable=True))
+
     async def compact(self) -> bool:
         """Summarise all but the latest messages, once the current run has stopped. False if there are too few."""
         self._require_open()
-        while task := self._owner.task:
-            await asyncio.wait([task])
+        await self._owner.idle()
         await self._owner.claim()
         if self._owner.task:
             return await self.compact()
@@ -170,6 +179,7 @@ class Session(SessionHandle, Generic[Output]):
     async def _send(self, item: Input, *, exclusive: bool) -> Response[Output]:
         """With `exclusive`, a busy session is an error and takes no input."""
         self._require_open()
+        self._scope.paused = False
         journal, feed = self._journal, Feed(item.id)
         try:
             busy = await self._claim()

@@ -71,7 +71,7 @@ async def _pass(run: Run) -> None:
         tool = toolbox.tools.get(record.call.name)
         ordered = tool is not None and tool.spec.access in ("write", "execute") and not tool.spec.background
         if ordered:
-            await _launch(run, batch)
+            await launch_batch(run, batch)
         if run.halt or run.interruption() or ((seconds := seconds_left(run)) is not None and seconds <= 0):
             break
         if not record.started and (left := calls_left(run)) is not None and left <= len(batch):
@@ -82,19 +82,19 @@ async def _pass(run: Run) -> None:
         elif not (held and verdict.tool.spec.access):
             batch.append(verdict)
         if ordered:
-            await _launch(run, batch)
+            await launch_batch(run, batch)
             held = held or not record.finished
-    await _launch(run, batch)
+    await launch_batch(run, batch)
 
 
-async def _launch(run: Run, batch: list[Launch]) -> None:
+async def launch_batch(run: Run, batch: list[Launch]) -> None:
     launches, batch[:] = batch[:], []
     if not launches or run.halt or run.interruption():
         return
     fresh = [launch for launch in launches if not launch.record.started]
     for launch in launches:
         spec, earlier = launch.tool.spec, launch.record.started
-        key = earlier.key if earlier else secrets.token_hex(16)
+        key = earlier.key if earlier else launch.key or secrets.token_hex(16)
         run.journal.stage(
             ToolStarted(call=launch.call, key=key, repeatable=spec.repeatable, background=spec.background)
         )
@@ -122,14 +122,19 @@ async def _launch(run: Run, batch: list[Launch]) -> None:
 
 
 async def _execute(run: Run, launch: Launch) -> None:
+    with run.around(launch.call):
+        await _attempt(run, launch)
+    await run.journal.commit()
+
+
+async def _attempt(run: Run, launch: Launch) -> None:
     spec, call, began = launch.tool.spec, launch.call, time.perf_counter()
     started = launch.record.started
     failure: Exception | None = None
     assert started
     try:
         async with Window(run, soft=spec.repeatable, timeout=spec.timeout) as window:
-            with run.around(call):
-                value = await launch.tool.call(call.arguments, CallContext(run, launch, started, window))
+            value = await launch.tool.call(call.arguments, CallContext(run, launch, started, window))
         result = result_for(call, value)
     except Suspended:
         return
@@ -137,7 +142,6 @@ async def _execute(run: Run, launch: Launch) -> None:
         if not spec.repeatable and launch.record.in_flight:
             run.journal.stage(unknown_outcome(launch.record))
         if not (spec.repeatable and cut.timed_out):
-            await run.journal.commit()
             return
         failure = ToolError(f"{spec.name} timed out after {spec.timeout} s.")
     except (OwnershipLost, StoreError):
@@ -165,7 +169,6 @@ async def _execute(run: Run, launch: Launch) -> None:
         note = Text(f"(The user changed the arguments to {dump_json(call.arguments).decode()}.)")
         result = replace(result, content=(*result.content, note))
     run.journal.stage(ToolFinished(result=result, direct=direct, duration=time.perf_counter() - began))
-    await run.journal.commit()
 
 
 async def _failed(run: Run, launch: Launch, error: Exception) -> ToolOutput:

@@ -13,6 +13,7 @@ from .model_call import discard, respond
 from .run import Run, log
 
 _PREVIEW = 200  # characters
+_SUMMARY_TRIES = 5  # each with half as much of the transcript
 # Shares of the window:
 _RECENT = 0.2  # left as it is
 _WORTHWHILE = 0.15  # the least that a preview pass or summary must remove
@@ -108,13 +109,13 @@ async def _summary(run: Run, settings: Compaction, messages: Sequence[Message], 
     model = settings.model or run.agent.model
     window = model.context_window or room
     budget, longest = int(window * 0.6), max(100, int(min(room if not requested else window, 20_000) * 0.1))
-    for attempt in range(3):
+    for attempt in range(_SUMMARY_TRIES):
         transcript = Message.user(_transcript(messages, budget >> attempt))
         request = ModelRequest(instructions=_INSTRUCTIONS.format(words=longest // 2), messages=[transcript])
         try:
             reply = await respond(run, model, request, discard)
         except ModelError as error:
-            if isinstance(error, ContextOverflow) and attempt < 2:
+            if isinstance(error, ContextOverflow) and attempt + 1 < _SUMMARY_TRIES:
                 continue
             if requested:
                 raise

@@ -24,7 +24,7 @@ async def consult(run: Run, requests: Sequence[Pending]) -> None:
         run.consulted.add(pending.id)
 
         def moot(pending_id: str = pending.id) -> bool:
-            return pending_id not in state.pending or bool(state.steering())
+            return pending_id not in state.pending or bool(state.steering()) or run.scope.paused
 
         entry = None
         run.waiting += 1

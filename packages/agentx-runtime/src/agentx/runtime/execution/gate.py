@@ -24,6 +24,8 @@ class Launch:
     tool: Tool
     call: ToolCall
     edited: bool = False
+    key: str | None = None
+    """Its idempotency key, if that is not to be a new one."""
 
 
 def refusal(call: ToolCall, text: str) -> ToolFinished:
@@ -121,7 +123,7 @@ def _permit(
     except Exception as error:
         log.exception("%s could not say what it touches", spec.name)
         return refusal(call, f"Not run: checking the call failed with {type(error).__name__}.")
-    verdicts = {policy.check(spec, declared or _values(call.arguments)) for policy in policies}
+    verdicts = {policy.check(spec, declared or argument_targets(call.arguments)) for policy in policies}
     if "deny" in verdicts:
         return refusal(call, "Not allowed: a permission rule denies this call. Do not try to work around it.")
     shown = [spec.description, spec.parameters, spec.access]
@@ -136,8 +138,12 @@ def _permit(
     return pending if "ask" in verdicts and not root.journal.state.remembers(pending) else None
 
 
-def _values(value: object) -> list[Target]:
+def argument_targets(value: object) -> list[Target]:
     """For a tool that does not say what it touches, rules match its arguments' values."""
     if isinstance(value, dict | list):
-        return [target for item in (value.values() if isinstance(value, dict) else value) for target in _values(item)]
+        return [
+            target
+            for item in (value.values() if isinstance(value, dict) else value)
+            for target in argument_targets(item)
+        ]
     return [] if value is None else [Target(value if isinstance(value, str) else json.dumps(value))]

@@ -16,6 +16,8 @@ from .run import Outcome, Run, blocked
 from .step import step
 
 CANCELED = Outcome("canceled")
+PAUSED = Outcome("blocked", blockers=("paused",))
+"""Never journaled: the run stays running, for its next owner."""
 _IN_BACKGROUND = Outcome("blocked")
 
 
@@ -40,6 +42,8 @@ async def _turn(run: Run) -> Outcome | None:
         return CANCELED
     if run.halt:
         return run.halt
+    if run.scope.paused:
+        return PAUSED
     if state.calls:
         if not state.steering():
             return waiting(run) or over_limit(run, calls=True)

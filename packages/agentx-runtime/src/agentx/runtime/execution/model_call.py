@@ -20,9 +20,11 @@ async def respond(run: Run, model: Model, request: ModelRequest, emit: Emit) -> 
             reply = replace(verdict, usage=NO_USAGE) if verdict.usage == Usage() else verdict
             break
         request = verdict or request
-    if reply is None:
-        with run.around(request):
-            reply = await model.respond(request, emit)
+    with run.around(request):
+        return await _reviewed(run, reply or await model.respond(request, emit), emit)
+
+
+async def _reviewed(run: Run, reply: Reply, emit: Emit) -> Reply | None:
     for hook in run.hooks("after_model"):
         verdict = await run.guard(hook, reply)
         if isinstance(verdict, Stop):

@@ -12,7 +12,7 @@ from ..errors import OwnershipLost, StoreError
 from ..journal.entries import Input, Resumed, Stopped
 from ..journal.log import uninterrupted
 from .calls import close_calls, cut_off
-from .loop import CANCELED, advance, take_input
+from .loop import CANCELED, PAUSED, advance, take_input
 from .run import Outcome, Run, Scope
 
 SERVING: ContextVar["Owner | None"] = ContextVar("agentx_owner", default=None)
@@ -48,6 +48,10 @@ class Owner:
             self._decisions_seen, self._began = None, False
             self.task = asyncio.create_task(self._serve(first), name=f"agentx {self._journal.info.id}")
 
+    async def idle(self) -> None:
+        while task := self.task:
+            await asyncio.wait([task])
+
     async def stop(self) -> None:
         """Cancel the work, and wait until the journal is consistent and the claim is gone."""
         while self.task and not self._began:
@@ -58,6 +62,8 @@ class Owner:
         await self._journal.release()
 
     def _next(self) -> Resumed | Input | None:
+        if self._scope.paused:
+            return None
         state = self._journal.state
         run, steering = state.run, state.steering()
         if run and run.status != "completed":
@@ -111,7 +117,7 @@ class Owner:
                     run.parent.children.add(run)
                     run.report_spending()
                 with run.around(None):
-                    outcome = await advance(run)
+                    outcome = await (self._scope.drive or advance)(run)
         except asyncio.CancelledError:
             outcome = CANCELED
             raise
@@ -132,7 +138,9 @@ class Owner:
 
     async def _end(self, run: Run, outcome: Outcome | None) -> None:
         await cut_off(run)
-        if outcome:
+        if outcome is PAUSED:
+            await self._journal.commit()
+        elif outcome:
             await self._journal.commit(
                 Stopped(
                     run_id=run.run_id,

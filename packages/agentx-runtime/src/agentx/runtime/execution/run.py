@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -54,6 +54,9 @@ class Scope:
     emit: Callable[[Event], None]
     parent: "Run | None" = None
     memo: dict[Any, Any] = field(default_factory=dict)
+    paused: bool = False
+    drive: "Callable[[Run], Awaitable[Outcome]] | None" = None
+    """What chooses the calls in a workflow or objective, where no model does."""
 
 
 class Run:
@@ -163,10 +166,12 @@ class Run:
                 stack.enter_context(hook(self, subject))
             return stack.pop_all()
 
-    def interruption(self) -> Literal["abort", "steer"] | None:
+    def interruption(self) -> Literal["abort", "steer", "pause"] | None:
         """Why work that may be cut should stop now."""
         if self.record.aborted:
             return "abort"
+        if self.scope.paused:
+            return "pause"
         queue = self.journal.state.queue
         if queue and any(item.priority == "now" for item in queue.values()):
             return "steer"

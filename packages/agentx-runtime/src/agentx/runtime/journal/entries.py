@@ -10,6 +10,8 @@ from agentx.core import Status
 from ..limits import Limits
 
 Priority = Literal["now", "next", "later"]
+START = "agentx.start"
+"""The id of the only input to a workflow's or objective's session."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class Input:
     id: str
     content: tuple[Content, ...]
     priority: Priority = "next"
+    history: tuple[Message, ...] = ()
+    """Messages from elsewhere that go just before it."""
     at: float = field(default_factory=time.time)
     type: Literal["input"] = "input"
 
@@ -99,6 +103,15 @@ class Replied:
     duration: float = 0
     at: float = field(default_factory=time.time)
     type: Literal["replied"] = "replied"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planned:
+    """A workflow or objective wants a call made. It belongs to no conversation."""
+
+    call: ToolCall
+    at: float = field(default_factory=time.time)
+    type: Literal["planned"] = "planned"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -259,6 +272,7 @@ Entry = (
     | Snapshot
     | Noted
     | Replied
+    | Planned
     | ToolStarted
     | ToolFinished
     | Pending

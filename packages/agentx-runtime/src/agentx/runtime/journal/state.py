@@ -34,6 +34,8 @@ class State:
         """The last reply's calls, until all of them have a result."""
         self.background: dict[str, CallRecord] = {}
         """Detached calls, until the model has been told their result."""
+        self.planned: dict[str, CallRecord] = {}
+        """The calls of a workflow or objective, finished ones too."""
         self.call_ids: set[str] = set()
         self.results: dict[str, ToolResult] = {}
         self.pending: dict[str, e.Pending] = {}
@@ -54,24 +56,36 @@ class State:
 
     def unfinished(self) -> list[CallRecord]:
         """Calls without a result, background ones first."""
-        return [record for record in (*self.background.values(), *self.calls.values()) if not record.finished]
+        records = (*self.background.values(), *self.calls.values(), *self.planned.values())
+        return [record for record in records if not record.finished]
+
+    def runnable(self) -> bool:
+        """Whether an owner would have work that nobody need ask for: a run under way, a decision or input."""
+        status = self.run.status if self.run else "completed"
+        if status == "blocked":
+            return bool(self.steering()) or any(call.decided for call in self.unfinished())
+        return status == "running" or (status == "completed" and bool(self.queue))
 
     def remembers(self, pending: e.Pending) -> bool:
         """Whether approvals given for the session cover this one."""
         return pending.targets is not None and _grants(pending) <= self.grants
 
     def _record(self, call_id: str | None) -> CallRecord | None:
-        return self.background.get(call_id or "") or self.calls.get(call_id or "")
+        return self.background.get(call_id or "") or self.calls.get(call_id or "") or self.planned.get(call_id or "")
 
     def _add(self, message: Message, reported: int = 0) -> None:
         self.messages.append(message)
         self.context.add(message, reported)
 
     def _imported(self, entry: e.Imported) -> None:
-        for message in entry.messages:
+        self._import(entry.messages)
+
+    def _import(self, messages: Iterable[Message]) -> None:
+        for message in messages:
             self._add(message)
-            self.results.update((result.call_id, result) for result in message.results)
-        self.call_ids.update(self.results)
+            for result in message.results:
+                self.results[result.call_id] = result
+                self.call_ids.add(result.call_id)
 
     def _input(self, entry: e.Input) -> None:
         if entry.id not in self.inputs:
@@ -94,6 +108,7 @@ class State:
             run = self.run = self.runs[entry.run_id] = RunRecord(entry.run_id, len(self.messages), clock=entry.at)
         self.inputs[item.id] = run.id
         if content := (item.content if entry.content is None else entry.content):
+            self._import(item.history)
             run.inputs.append(Message("user", content))
             self._add(run.inputs[-1])
             run.answer = None
@@ -130,6 +145,9 @@ class State:
         self.call_ids.update(self.calls)
         self._unanswered = len(calls)
 
+    def _planned(self, entry: e.Planned) -> None:
+        self.planned[entry.call.id] = CallRecord(entry.call)
+
     def _tool_started(self, entry: e.ToolStarted) -> None:
         record = self._record(entry.call.id)
         if record is None:
@@ -155,7 +173,7 @@ class State:
             del self.pending[pending_id]
         if self.run:
             self.run.tick(entry.at)
-        if call_id not in self.background:
+        if call_id not in self.background and call_id not in self.planned:
             self._answered()
 
     def _answered(self) -> None:
@@ -274,6 +292,7 @@ class State:
         "snapshot": _snapshot,
         "noted": _noted,
         "replied": _replied,
+        "planned": _planned,
         "tool_started": _tool_started,
         "tool_finished": _tool_finished,
         "pending": _pending,

@@ -1,0 +1,1 @@
+"""Toolsets made of other agents, skills and tools."""
