@@ -1,7 +1,9 @@
 """What the runtime needs from a place that keeps journals."""
 
+import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -24,6 +26,11 @@ class SessionInfo:
     head: int = 0
     created: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
+
+
+def child_id(session_id: str, key: str) -> str:
+    """The id of the subagent's session that belongs to the call with this idempotency key."""
+    return f"sub_{hashlib.sha256(f'{session_id} {key}'.encode()).hexdigest()[:24]}"
 
 
 def summarize(status: str, title: str, entries: Sequence["Entry"]) -> tuple[str, str]:
@@ -108,11 +115,10 @@ class Store(Protocol):
         deleted = []
         for info in await self.sessions(all_owners=True, before=time.time() - older_than, limit=None):
             if info.status in statuses:
-                try:
-                    await self.delete(info.id, owner=info.owner)
-                except (SessionBusy, SessionNotFound):
-                    continue
-                deleted.append(info.id)
+                with suppress(SessionBusy, SessionNotFound):
+                    if await self.info(info.id, owner=info.owner) == info:  # it may have woken since the listing
+                        await self.delete(info.id, owner=info.owner)
+                        deleted.append(info.id)
         return deleted
 
     async def aclose(self) -> None:

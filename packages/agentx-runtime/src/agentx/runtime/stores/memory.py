@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..errors import OwnershipLost, SessionBusy, SessionNotFound
@@ -25,7 +25,6 @@ class _Row:
     title: str
     updated: float
     epoch: int | None = None
-    children: list[str] = field(default_factory=list)
 
     def describe(self) -> SessionInfo:
         return replace(self.info, status=self.status, title=self.title, head=len(self.entries), updated=self.updated)
@@ -43,6 +42,7 @@ class MemoryStore(Store):
     def __init__(self, *, keep_unnamed: bool = True) -> None:
         self.keep_unnamed = keep_unnamed
         self._rows: dict[str, _Row] = {}
+        self._children: dict[str, set[str]] = {}
         self._anchored: set[str] = set()
         self._epochs = itertools.count(1)
         self._watchers = Watchers()
@@ -70,8 +70,8 @@ class MemoryStore(Store):
             shared = self._row(base[0], info.owner).entries[: base[1]] if base else []
             status, title = summarize(info.status, info.title, entries)
             self._rows[info.id] = _Row(info, [*shared, *entries], status, title, info.updated)
-            if parent := self._rows.get(info.parent or ""):
-                parent.children.append(info.id)
+            if info.parent:
+                self._children.setdefault(info.parent, set()).add(info.id)
             return self._rows[info.id].describe() if base or entries else info
 
     async def info(self, session_id: str, *, owner: str | None = None) -> SessionInfo | None:
@@ -145,8 +145,9 @@ class MemoryStore(Store):
 
     async def delete(self, session_id: str, *, owner: str | None = None) -> None:
         with self._lock:
-            if self._row(session_id, owner).epoch is not None:
-                raise SessionBusy.named(session_id)
+            for row in self._family(self._row(session_id, owner)):
+                if row.epoch is not None:
+                    raise SessionBusy.named(row.info.id)
             self._remove(session_id)
 
     def _row(self, session_id: str, owner: str | None) -> _Row:
@@ -155,10 +156,21 @@ class MemoryStore(Store):
             raise SessionNotFound.named(session_id)
         return row
 
+    def _family(self, root: _Row) -> list[_Row]:
+        family = [root]
+        for row in family:
+            children = (self._rows[child] for child in self._children.get(row.info.id, ()))
+            family += [child for child in children if child.info.owner == root.info.owner]
+        return family
+
     def _remove(self, session_id: str) -> None:
-        if row := self._rows.pop(session_id, None):
-            for child in row.children:
-                self._remove(child)
+        with self._lock:
+            for row in self._family(self._rows[session_id]) if session_id in self._rows else ():
+                del self._rows[row.info.id]
+                if parent := row.info.parent:
+                    self._children[parent].discard(row.info.id)
+                    if not self._children[parent]:
+                        del self._children[parent]
 
     def _free(self, session_id: str) -> None:
         if session_id in self._anchored:

@@ -1,6 +1,5 @@
 """The SQLite store's tables and queries. Every method runs inside a transaction on the store's thread."""
 
-import hashlib
 import json
 import sqlite3
 import time
@@ -16,6 +15,7 @@ from ..journal import codec
 from ..journal.entries import Entry
 from .contract import SessionInfo, Watchers, summarize
 from .presence import Presence
+from .rows import INFO, checked_entries, session_info
 
 _APPLICATION = int.from_bytes(b"AgtX")
 # An entry's `place` is its session's key in the high 32 bits and its number in the low ones, so it needs no index.
@@ -34,7 +34,6 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {codec.FORMAT}",
 )
-_INFO = "id, owner, parent, metadata, status, title, head, created, updated"
 
 
 class _Row(NamedTuple):
@@ -84,7 +83,7 @@ class Tables:
             source = self._row(base[0], info.owner) if base else None
             key, head = (source.key, min(base[1], source.head)) if source and base else (None, 0)
             values = (info.id, info.owner, info.parent, metadata, info.status, info.title, head, info.created)
-            insert = f"INSERT INTO sessions ({_INFO}, base, base_at) VALUES (?,?,?,?,?,?,?,?,?,?,?)"
+            insert = f"INSERT INTO sessions ({INFO}, base, base_at) VALUES (?,?,?,?,?,?,?,?,?,?,?)"
             self._db.execute(insert, (*values, info.updated, key, head))
             if entries:
                 self.append(info.id, entries, head, None, info.owner)
@@ -99,29 +98,25 @@ class Tables:
         return found[0] if found else None
 
     def select(self, where: str, values: Sequence[Any]) -> list[SessionInfo]:
-        rows = self._db.execute(f"SELECT {_INFO} FROM sessions WHERE {where}", values)
-        found = [dict(zip(_INFO.split(", "), row, strict=True)) for row in rows]
-        return [SessionInfo(**fields | {"metadata": json.loads(fields["metadata"])}) for fields in found]
+        rows = self._db.execute(f"SELECT {INFO} FROM sessions WHERE {where}", values)
+        return [session_info(row, self._path) for row in rows]
 
     def read(self, session_id: str, after: int, owner: str | None) -> list[Entry]:
-        row, where = self._row(session_id, owner), f"session {session_id!r} in {self._path}"
+        row = self._row(session_id, owner)
         rows: list[tuple[int, int, bytes]] = []
         blobs: dict[str, bytes] = {}
-        key, last = row.key, row.head
+        key: int | None = row.key
+        last = row.head
         while key is not None and last > after:
             span = ((key << 32) + after + 1, (key << 32) + last)
             query = "SELECT place & 0xFFFFFFFF, crc, CAST(body AS BLOB) FROM entries WHERE place BETWEEN ? AND ?"
             rows[:0] = self._db.execute(query, span).fetchall()
-            query = "SELECT * FROM blobs WHERE hash IN (SELECT hash FROM blob_uses WHERE place BETWEEN ? AND ?)"
-            blobs |= {h: data for h, data in self._db.execute(query, span) if hashlib.sha256(data).hexdigest() == h}
-            key, base_at = self._db.execute("SELECT base, base_at FROM sessions WHERE key = ?", [key]).fetchone()
+            query = "SELECT hash FROM blob_uses WHERE place BETWEEN ? AND ?"
+            blobs.update(self._db.execute(f"SELECT hash, CAST(data AS BLOB) FROM blobs WHERE hash IN ({query})", span))
+            link = self._db.execute("SELECT base, base_at FROM sessions WHERE key = ?", [key]).fetchone()
+            key, base_at = link or (None, 0)
             last = min(last, base_at)
-        for expected, (number, crc, body) in enumerate(rows, after + 1):
-            if number != expected or zlib.crc32(body) != crc:
-                raise codec.damaged(where, expected)
-        if after + len(rows) < row.head:
-            raise codec.damaged(where, after + len(rows) + 1)
-        return codec.decode([body for _, _, body in rows], blobs, where=where, first=after + 1)
+        return checked_entries(rows, blobs, after, row.head, f"session {session_id!r} in {self._path}")
 
     def append(
         self, session_id: str, entries: Sequence[Entry], after: int, epoch: int | None, owner: str | None

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ..errors import StoreError
+from ..errors import DamagedJournal, StoreError
 
 T = TypeVar("T")
 LOCK_WAIT = 30
@@ -59,6 +59,8 @@ def explain(error: Exception, path: Path) -> StoreError:
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         advice = "the disk is full or failing. Free some space, then resume; everything acknowledged is saved"
         return StoreError(f"Could not write to {path}: {advice}.", retryable=True)
+    if code == sqlite3.SQLITE_CORRUPT:
+        return DamagedJournal(f"{path} is damaged. Restore a backup.")
     if code == sqlite3.SQLITE_BUSY:
         return StoreError(f"Another process has kept {path} locked for {LOCK_WAIT} s. Stop it.", retryable=True)
     return StoreError(f"Could not use {path}: {getattr(error, 'strerror', None) or error}. Check the path and file.")
