@@ -1,0 +1,5 @@
+"""Tools that are safe to hand to a model: files, shell, web, MCP and memory."""
+
+from .filesystem.toolset import Files, files
+
+__all__ = ["Files", "files"]

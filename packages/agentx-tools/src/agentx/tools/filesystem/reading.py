@@ -1,0 +1,90 @@
+"""Showing part of a file, in memory that does not grow with the file."""
+
+import hashlib
+import io
+import json
+import re
+import stat
+from pathlib import Path
+from typing import BinaryIO
+
+from agentx.components import Image, ToolError
+
+from ..output import MAX_CHARS, noted
+
+MAX_BYTES = 10 * 2**20
+"""The largest file that is held whole: to change it, to compare it, or as an image."""
+_CHUNK = 2**18
+_IMAGE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)", re.DOTALL)
+
+
+def fingerprint(data: bytes | None) -> str | None:
+    return None if data is None else hashlib.sha256(data).hexdigest()[:24]
+
+
+def encoding_of(data: bytes) -> str:
+    """UTF-8, unless a byte order mark says otherwise."""
+    return json.detect_encoding(data)
+
+
+def size_of(file: Path, name: str) -> int:
+    """Refuses folders, and pipes and devices, which could block for ever."""
+    status = file.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise ToolError(f"{name} is a folder. List its files with glob.")
+    if not stat.S_ISREG(status.st_mode):
+        raise ToolError(f"{name} is not a regular file.")
+    return status.st_size
+
+
+def load(file: Path, name: str) -> bytes | None:
+    """All of a file, or None if there is none."""
+    if not file.exists():
+        return None
+    if size_of(file, name) > MAX_BYTES:
+        raise ToolError(f"{name} is over {MAX_BYTES >> 20} MB, too large to change or compare. It can still be read.")
+    return file.read_bytes()
+
+
+def show(file: Path, name: str, start: int, lines: int, column: int) -> tuple[str | Image, str | None]:
+    """What the model sees of a file, and the fingerprint of the whole if it is small enough to be changed."""
+    data = file.read_bytes() if size_of(file, name) <= MAX_BYTES else None
+    with file.open("rb") if data is None else io.BytesIO(data) as stream:
+        head = stream.read(4096)
+        stream.seek(0)
+        if not (image := _IMAGE.match(head)):
+            if "\0" in head.decode(encoding_of(head), "replace"):
+                raise ToolError(f"{name} is a binary file. Only text and PNG, JPEG, GIF or WebP images can be read.")
+            return _excerpt(stream, encoding_of(head), start, lines, column), fingerprint(data)
+    if data is None:
+        raise ToolError(f"{name} is an image of over {MAX_BYTES >> 20} MB. Make a smaller copy.")
+    return Image(data, f"image/{image.lastgroup}"), fingerprint(data)
+
+
+def _excerpt(stream: BinaryIO, encoding: str, start: int, lines: int, column: int) -> str:
+    with io.TextIOWrapper(stream, encoding, "replace") as text:
+        line, rest = 1, ""
+        while line < start and (chunk := text.read(_CHUNK)):
+            count = min(chunk.count("\n"), start - line)
+            line += count
+            rest = chunk.split("\n", count)[-1] if line == start else ""
+        skip = column - 1
+        while len(rest) <= skip + MAX_CHARS and (chunk := text.read(_CHUNK)):
+            passed = min(skip, len(rest.partition("\n")[0]))
+            rest, skip = rest[passed:] + chunk, skip - passed
+            if "\n" in rest[:skip]:
+                break
+    if skip and len(rest.partition("\n")[0]) < skip:
+        raise ToolError(f"Line {start} has fewer than {column} characters.")
+    if not (rest := rest[skip:]):
+        return noted("", "The file is empty." if (start, column) == (1, 1) else f"The file ends at line {line}.")
+
+    window, more = rest[:MAX_CHARS], ""
+    whole = min(window.count("\n"), lines)
+    if whole == lines or (whole and len(rest) > MAX_CHARS):
+        window = window.removesuffix(window.split("\n", whole)[-1])
+    if len(window) < len(rest) and whole:
+        more = f"Lines {start}-{start + whole - 1}. For more, use start={start + whole}."
+    elif len(window) < len(rest):
+        more = f"Line {start} is cut. For more, use start={start}, column={column + len(window)}."
+    return noted(window, "Bytes that are not UTF-8 are shown as \ufffd." if "\ufffd" in window else "", more)
