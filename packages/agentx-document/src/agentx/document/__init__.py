@@ -1,21 +1,36 @@
 """Read PDFs and scans, with citations that can be checked."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .document import Document
 from .errors import DamagedDocument, DocumentError, LimitExceeded, OcrUnavailable, PasswordRequired, UnsupportedFormat
 from .evidence import Evidence
 from .geometry import Box, Line, Word
+from .margins import strip_margins
 from .page import Page
 from .reader import read
 from .source import ReadLimits
+from .splitting import Chunk, Section, chunks, sections
 from .structure import Heading
 from .tables import Table
 
+if TYPE_CHECKING:
+    from .asking import extract_with_model
+    from .extraction import Extraction, Finding
+    from .rules import extract
+    from .toolset import documents
+    from .values import find_dates, find_numbers
+
 __all__ = [
     "Box",
+    "Chunk",
     "DamagedDocument",
     "Document",
     "DocumentError",
     "Evidence",
+    "Extraction",
+    "Finding",
     "Heading",
     "LimitExceeded",
     "Line",
@@ -23,8 +38,33 @@ __all__ = [
     "Page",
     "PasswordRequired",
     "ReadLimits",
+    "Section",
     "Table",
     "UnsupportedFormat",
     "Word",
+    "chunks",
+    "documents",
+    "extract",
+    "extract_with_model",
+    "find_dates",
+    "find_numbers",
     "read",
+    "sections",
+    "strip_margins",
 ]
+_LATER = {
+    "Extraction": "extraction",
+    "Finding": "extraction",
+    "documents": "toolset",
+    "extract": "rules",
+    "extract_with_model": "asking",
+    "find_dates": "values",
+    "find_numbers": "values",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Those who only read do not wait for pydantic to load."""
+    if name not in _LATER:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_LATER[name]}", __name__), name)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
@@ -95,23 +96,42 @@ def type_size(words: Iterable[Word]) -> float:
 
 def rows_of(words: Iterable[Word]) -> list[Line]:
     """Group words into lines that run straight across, from top to bottom."""
-    rows: list[list[Word]] = []
-    top = bottom = 0.0
-    for word in sorted(words, key=lambda word: word.box.top + word.box.bottom):
-        _, above, _, below = word.box
-        if rows and min(bottom, below) - max(top, above) > 0.5 * min(bottom - top, below - above):
-            rows[-1].append(word)
-            # Follow the ordinary type: neither a superscript nor a tall initial says where the line is.
-            if (0.6 < (ratio := (bottom - top) / (below - above)) < 1) or ratio > 1.7:
-                top, bottom = above, below
+    rows: list[list[list[Word]]] = []
+    top = bottom = weight = 0.0
+    # A phrase's longest word says where it stands, as a superscript or a tall symbol would not.
+    anchored = [(max(phrase, key=lambda word: len(word.text)), phrase) for phrase in _phrases(words)]
+    for anchor, phrase in sorted(anchored, key=lambda pair: pair[0].box.top + pair[0].box.bottom):
+        _, above, _, below = anchor.box
+        if not rows or min(bottom, below) - max(top, above) <= 0.5 * min(bottom - top, below - above):
+            rows.append([])
+            weight = 0
+        rows[-1].append(phrase)
+        if len(anchor.text) > weight or bottom - top > 1.7 * (below - above) > 0.25 * (bottom - top):
+            top, bottom, weight = above, below, len(anchor.text)
+    across = [[word for phrase in sorted(row, key=lambda p: p[0].box.left) for word in phrase] for row in rows]
+    return [Line(tuple(_from_the_right(row) if reads_backward(row) else row)) for row in across]
+
+
+def _phrases(words: Iterable[Word]) -> list[list[Word]]:
+    """Words that were drawn one after the other, and follow on."""
+    phrases: list[list[Word]] = []
+    left = top = right = bottom = 0.0
+    for word in words:
+        box = word.box
+        size = min(bottom - top, box.bottom - box.top)
+        level = min(bottom, box.bottom) - max(top, box.top) > 0.4 * size
+        if phrases and level and left < box.left < right + size:
+            phrases[-1].append(word)
         else:
-            rows.append([word])
-            top, bottom = above, below
-    return [Line(_in_writing_order(row)) for row in rows]
+            phrases.append([word])
+        left, top, right, bottom = box
+    return phrases
 
 
-def _in_writing_order(row: list[Word]) -> tuple[Word, ...]:
-    return tuple(sorted(row, key=lambda word: word.box.left, reverse=reads_backward(row)))
+def _from_the_right(row: list[Word]) -> list[Word]:
+    """Latin words within right-to-left text keep their own direction."""
+    runs = groupby(row[::-1], key=lambda word: word.text.isascii() and word.text[0].isalpha())
+    return [word for latin, run in runs for word in list(run)[:: -1 if latin else 1]]
 
 
 def reads_backward(words: Sequence[Word]) -> bool:

@@ -16,7 +16,11 @@ MAX_SIDE = 30_000
 SCRIPTS = {
     **dict.fromkeys(("Han", "Japanese", "Katakana", "Hiragana"), ("chi_sim", "chi_tra", "jpn")),
     **dict.fromkeys(("Korean", "Hangul"), ("kor",)),
-    "Arabic": ("ara",), "Cyrillic": ("rus",), "Devanagari": ("hin",), "Greek": ("ell",), "Hebrew": ("heb",),
+    "Arabic": ("ara",),
+    "Cyrillic": ("rus",),
+    "Devanagari": ("hin",),
+    "Greek": ("ell",),
+    "Hebrew": ("heb",),
 }
 
 

@@ -100,15 +100,14 @@ class Page:
 
     def image(self, max_side: int = 1600) -> bytes:
         """The upright page as a PNG whose longer side has `max_side` pixels."""
-        return picture(self._file, self.number, max(self.width, self.height), max_side, self.rotation)
+        from .ocr import turned
 
-
-def picture(file: "Pdf | Pictures", number: int, side: float, max_side: int, rotation: float = 0) -> bytes:
-    from .ocr import turned
-
-    file.source.limits.check("pixels", max_side**2, "That picture")
-    turned(file.render(number, max_side / (side or max_side)), rotation).save(png := io.BytesIO(), "PNG")
-    return png.getvalue()
+        self._file.source.limits.check("pixels", max_side**2, "That picture")
+        side = max(self.width, self.height)  # unknown for an image file that was not read
+        image = turned(self._file.render(self.number, max_side / side if side else 1), self.rotation)
+        image.thumbnail((max_side, max_side))
+        image.save(png := io.BytesIO(), "PNG")
+        return png.getvalue()
 
 
 def text_of(blocks: Iterable[Iterable[Line]]) -> str:

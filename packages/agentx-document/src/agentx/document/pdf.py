@@ -68,7 +68,7 @@ class Pdf:
 
         return DamagedDocument(f"{name} is damaged: {describe_damage(self.source)}. Get a new copy.")
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Free what PDFium holds. The next use opens the file again."""
         with _lock:
             while self._opened:

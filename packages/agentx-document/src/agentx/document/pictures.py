@@ -26,7 +26,7 @@ class Pictures:
         except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
             raise DamagedDocument(f"{self.source.name} is a damaged or cut-off image. Get a new copy.") from error
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Nothing stays open."""
 
     def render(self, number: int, scale: float, *, gray: bool = False) -> Image.Image:

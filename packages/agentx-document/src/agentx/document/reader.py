@@ -1,10 +1,13 @@
 """`read`: decide for each page how to read it, and run OCR in parallel."""
 
 import os
+import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, get_args
 
 from agentx.core import InvalidArgument
@@ -14,7 +17,7 @@ from .errors import DamagedDocument, DocumentError, LimitExceeded
 from .page import Page
 from .selection import Pages, select
 from .source import Readable, ReadLimits, Source
-from .triage import first_look
+from .triage import Need, first_look
 
 if TYPE_CHECKING:
     from .pdf import Pdf
@@ -25,6 +28,8 @@ OcrMode = Literal["auto", "always", "never"]
 Languages = str | Sequence[str] | None
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = min(CORES, 16)
+LOOK_AHEAD = 100
+Outcome = tuple[Page, DocumentError | None]
 
 
 def read(
@@ -47,11 +52,16 @@ def read(
     """
     reader = Reader(source, password=password, ocr=ocr, languages=languages, limits=limits)
     numbers = select(pages, reader.file.page_count)
-    done = []
-    for page in reader.pages(numbers):
-        done.append(page)
-        if progress:
-            progress(len(done), len(numbers))
+    done, failures = [], []
+    with closing(reader.file), closing(reader.pages(numbers)) as outcomes:
+        for page, failure in outcomes:
+            done.append(page)
+            if failure and page.method == "unread":
+                failures.append(failure)
+            if progress:
+                progress(len(done), len(numbers))
+    if failures and not any(page.text for page in done):
+        raise failures[0]
     return reader.document(done)
 
 
@@ -64,70 +74,52 @@ class Reader:
         if ocr not in get_args(OcrMode):
             raise InvalidArgument(f'ocr is "auto", "always" or "never", not {ocr!r}.')
         self.file = _open(Source(source, limits or ReadLimits()), password)
-        self._mode = ocr
-        self._languages = (
-            languages.replace("+", " ").replace(",", " ").split() if isinstance(languages, str) else languages
-        )
-        self._scanner: Scanner | None = None
+        self._always, self._never = ocr == "always", ocr == "never"
+        self._languages = re.findall(r"[^\s+,]+", languages) if isinstance(languages, str) else list(languages or ())
+
+    @cached_property
+    def _scanner(self) -> "Scanner":
+        from .scans import Scanner
+
+        scanner = Scanner(self._languages, enabled=not self._never)
+        if scanner.missing and (self._languages or self._always):  # asked for by name, so no page can do without
+            raise scanner.missing
+        return scanner
 
     def document(self, pages: Sequence[Page]) -> Document:
         file = self.file
         return Document(name=file.source.name, page_count=file.page_count, pages=tuple(pages), _file=file)
 
-    def pages(self, numbers: Sequence[int]) -> Iterator[Page]:
-        """In order. A page that fails is named; if all do, the first failure is raised."""
+    def pages(self, numbers: Sequence[int]) -> Generator[Outcome, None, None]:
+        """In order, each with the failure that it met, if any."""
         self.file.source.limits.check("pages", len(numbers), self.file.source.name)
-        failures = []
-        for page, failure in self._outcomes(numbers):
-            if isinstance(failure, LimitExceeded) or (failure and failure is self._fatal):
-                raise failure
-            if failure and page.method == "unread":
-                failures.append(failure)
-            if len(failures) == len(numbers):
-                raise failures[0]
-            yield replace(page, problem=f"{page.problem or ''} {failure}".strip()) if failure else page
-
-    @property
-    def _fatal(self) -> DocumentError | None:
-        """Missing OCR stops the whole call if the caller asked for it by name."""
-        return self._scanner.missing if self._scanner and (self._languages or self._mode == "always") else None
-
-    def _outcomes(self, numbers: Sequence[int]) -> Iterator[tuple[Page, DocumentError | None]]:
-        waiting: deque[tuple[Page, DocumentError | Future[Page] | None]] = deque()
-        pool, running = ThreadPoolExecutor(WORKERS, "agentx-ocr"), 0
+        waiting: deque[Outcome | Future[Outcome]] = deque()
+        pool = ThreadPoolExecutor(WORKERS, "agentx-ocr")
         try:
             for number in numbers:
                 waiting.append(self._start(number, pool))
-                running += isinstance(waiting[-1][1], Future)
-                while waiting:
-                    page, work = waiting[0]
-                    if isinstance(work, Future):
-                        if not (work.done() or running > 4 * WORKERS or number == numbers[-1]):
-                            break
-                        running -= 1
-                        try:
-                            page, work = work.result(), None
-                        except DocumentError as error:
-                            work = error
-                    waiting.popleft()
-                    yield page, work
+                ahead = 0 if number == numbers[-1] else LOOK_AHEAD
+                while waiting and (len(waiting) > ahead or isinstance(waiting[0], tuple) or waiting[0].done()):
+                    first = waiting.popleft()
+                    yield first if isinstance(first, tuple) else first.result()
         finally:
             pool.shutdown(cancel_futures=True)
-            self.file.release()
 
-    def _start(self, number: int, pool: ThreadPoolExecutor) -> tuple[Page, DocumentError | Future[Page] | None]:
-        """The page as far as its text layer goes, and the OCR that may improve on it."""
+    def _start(self, number: int, pool: ThreadPoolExecutor) -> Outcome | Future[Outcome]:
         try:
-            page, need = first_look(self.file, number, always=self._mode == "always")
+            page, need = first_look(self.file, number, always=self._always)
         except DamagedDocument as error:
-            return Page(number=number, method="unread", _file=self.file), error
-        if need is None:
-            return page, None
-        if self._scanner is None:
-            from .scans import Scanner
+            return Page(number=number, method="unread", problem=str(error), _file=self.file), error
+        return pool.submit(_scan, self._scanner, page, need) if need else (page, None)
 
-            self._scanner = Scanner(self._languages or (), enabled=self._mode != "never")
-        return replace(page, problem=need.reason), pool.submit(self._scanner.read, page, need)
+
+def _scan(scanner: "Scanner", page: Page, need: Need) -> Outcome:
+    try:
+        return scanner.read(page, need), None
+    except LimitExceeded:
+        raise
+    except DocumentError as error:
+        return replace(page, problem=f"{need.reason} {error}"), error
 
 
 def _open(source: Source, password: str | None) -> "Pdf | Pictures":

@@ -62,7 +62,7 @@ class Scanner:
 
 def _scanned(page: Page, reading: Reading, words: Sequence[Word]) -> Page:
     confidence = round(reading.confidence, 2)
-    if not any(sum(map(str.isalnum, word.text)) > 1 and (word.confidence or 1) > 0.5 for word in words):
+    if not reading.sure and sum(sum(map(str.isalnum, w.text)) for w in words if (w.confidence or 0) > 0.5) < 5:
         return replace(page, method="unread", text="", problem="OCR found no text in its picture.")
     blocks = [[_marked(line) for line in block] for block in blocks_of(words)]
     doubt = f"OCR is unsure of it (confidence {confidence}). Check the scan's quality and language."

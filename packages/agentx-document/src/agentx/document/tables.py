@@ -10,6 +10,8 @@ from .geometry import Box, Line, Span, Word, merged, rows_of, type_size
 
 TOUCH = 3
 _MARKER = re.compile(r"\W|\(?\w{1,2}[.)]|\[\w+\]")
+_DATUM = re.compile(r"\w{2}|^[\W\d]*\d[\W\d]*$|^[-–xX✓]$")
+_FORMULA = re.compile(r"[={}\u2190-\u2211\u2213-\u22ff\ue000-\uf8ff]|(?:\. ?){5}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,15 +125,18 @@ def _aligned(page: int, run: list[tuple[Line, ...]]) -> Table | None:
             rows.append([[] for _ in starts])
         for cell in cells:
             rows[-1][bisect_right(starts, cell.box.left) - 1] += cell.words
-    return _table(page, Box.around(boxes), [[_text(cell) for cell in row] for row in rows])
+    texts = [[_text(cell) for cell in row] for row in rows]
+    # The parts of a formula line up too, and so does a list of contents.
+    filled = [text for row in texts for text in row if text]
+    plain = sum(bool(_DATUM.search(text)) and not _FORMULA.search(text) for text in filled)
+    return _table(page, Box.around(boxes), texts) if plain > 0.7 * len(filled) and max(map(len, filled)) > 2 else None
 
 
 def _table(page: int, box: Box, rows: list[list[str]]) -> Table | None:
     columns = [column for column in zip(*filter(any, rows), strict=True) if any(column)]
     if len(columns) < 2 or len(columns[0]) < 2:
         return None
-    cells = [cell for column in columns for cell in column]
-    # Labels in a diagram and the parts of a formula line up too, but they are few or not words.
-    if 2.5 * sum(map(bool, cells)) < len(cells) or not any(re.search(r"\w{3}|[^\W\d]{2}", cell) for cell in cells):
+    cells = [cell for column in columns for cell in column if cell]
+    if 2.5 * len(cells) < len(columns) * len(columns[0]):  # labels in a diagram
         return None
     return Table(page, box, tuple(zip(*columns, strict=True)))

@@ -79,9 +79,9 @@ def _line(rows: list[list[str]]) -> list[Word]:
         box = word.box._replace(top=band.top, bottom=band.bottom) if level else word.box
         last = words[-1] if words else None
         if last and _JOINS.match(last.text[-1] + word.text[0]) and box.left - last.box.right < 1.2 * band.height:
-            confidence = (last.confidence or 0) * len(last.text) + (word.confidence or 0) * len(word.text)
+            weight = (last.confidence or 0) * len(last.text) + (word.confidence or 0) * len(word.text)
             text = last.text + word.text
-            words[-1] = Word(text, Box.around((last.box, box)), round(confidence / len(text), 2))
+            words[-1] = Word(text, Box.around((last.box, box)), round(weight / len(text), 2))
         else:
             words.append(Word(word.text, box, word.confidence))
     return words

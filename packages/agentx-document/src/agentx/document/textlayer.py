@@ -10,14 +10,15 @@ from itertools import pairwise
 from typing import Any
 
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
-from pypdfium2 import PdfMatrix  # type: ignore[import-untyped]
+from pypdfium2 import PdfMatrix
 
 from .characters import BREAK, tidy
-from .geometry import Box, Span, Word
+from .geometry import UNSPACED, Box, Span, Word
 from .layout import GUTTER
 
 _WORD = re.compile(rf"[^\s{BREAK}]+{BREAK}?")
 _LINE = re.compile(rf"[^\s{BREAK}](?:[^\r\n{BREAK}]*[^\s{BREAK}])?")
+_WORDY = re.compile(rf"[^\W\d]{{4}}|\d[\d.,]{{2}}\d|[{UNSPACED}]{{2}}")
 MAX_OBJECTS = 20_000
 
 
@@ -79,14 +80,13 @@ class TextLayer:
             names.add(name.value)
         return frozenset(names)
 
-    def is_in_order(self) -> bool:
-        """Whether the page was drawn as it is read, judged from a few characters of each line."""
-        return not self._turn and not self._jumps_back() and not self._crosses_gutter()
-
-    def _jumps_back(self) -> bool:
-        # Shorter lines are mostly parts of formulas and labels in figures, which have no order to restore.
-        least = 8 if len(self._lines) > 20 else 1
-        boxes = [self._box(start, end - 1) for start, end in self._lines if end - start >= least]
+    def jumps_back(self) -> bool:
+        """Whether the page was drawn out of order, judged from the two ends of each line."""
+        if self._turn or self.rotation:
+            return True
+        # Lines without a word are mostly parts of formulas and labels in figures, which have no order to restore.
+        lines = [line for line in self._lines if len(self._lines) < 20 or _WORDY.search(self.characters, *line)]
+        boxes = [self._box(start, end - 1) for start, end in lines]
         top = 0
         for index, (before, box) in enumerate(pairwise(boxes), 1):
             if box.bottom < before.top + 0.3 * before.height:
@@ -101,7 +101,8 @@ class TextLayer:
                 return True
         return False
 
-    def _crosses_gutter(self) -> bool:
+    def crosses_gutter(self) -> bool:
+        """Whether three lines in a row have a wide gap in one place, as columns that were drawn row by row do."""
         lines = [line for line in self._lines if line[1] - line[0] >= 16]
         for index in range(0, len(lines) - 2, 2):
             shared = self._gaps(*lines[index])

@@ -41,10 +41,7 @@ def first_look(file: "Pdf | Pictures", number: int, *, always: bool) -> tuple[Pa
             return page, Need("read", "It has no text layer.", _scale(layer))
         if always or is_unmapped(raw):
             return page, Need("read", "OCR was asked for." if always else "Its text layer is garbled.", PRINT_SCALE)
-        if layer.is_in_order():
-            page = replace(page, method="text", text=rejoin(tidy(raw.replace(" \r\n", "\n").replace("\r", ""))).strip())
-        else:
-            page = replace(page, method="layout", text=text_of(blocks_of(layer.words(), layer.rules)))
+        page = _in_order(page, layer)
         if is_implausible(raw):
             return page, Need("verify", "Its text layer may be garbled.", PRINT_SCALE, layer.fonts())
         if len(raw) < SPARSE_TEXT:
@@ -52,6 +49,15 @@ def first_look(file: "Pdf | Pictures", number: int, *, always: bool) -> tuple[Pa
             if covered > 0.25 and len(raw) < SPARSE_TEXT * covered:
                 return page, Need("add", "It is largely an image, which may hold more text.", _scale(layer))
         return page, None
+
+
+def _in_order(page: Page, layer: "TextLayer") -> Page:
+    if (shuffled := layer.jumps_back()) or layer.crosses_gutter():
+        blocks = blocks_of(layer.words(), layer.rules)
+        if shuffled or len(blocks) > 1:
+            return replace(page, method="layout", text=text_of(blocks))
+    text = tidy(layer.characters.replace(" \r\n", "\n").replace("\r", ""))
+    return replace(page, method="text", text=rejoin(text).strip())
 
 
 def _scale(layer: "TextLayer") -> float:
