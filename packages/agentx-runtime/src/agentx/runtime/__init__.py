@@ -18,7 +18,9 @@ from .result import Result
 from .session import Session
 from .stores.contract import SessionInfo, Store
 from .stores.memory import MemoryStore
+from .stores.postgres import PostgresStore
 from .stores.sqlite import SQLiteStore
+from .transfer import Export, export_session, import_session, read_export, read_session
 
 __all__ = [
     "Agent",
@@ -31,6 +33,7 @@ __all__ = [
     "Deny",
     "Entry",
     "Event",
+    "Export",
     "Finished",
     "Hook",
     "Limits",
@@ -39,6 +42,7 @@ __all__ = [
     "OwnershipLost",
     "Pending",
     "Permissions",
+    "PostgresStore",
     "Priority",
     "QueueFull",
     "Response",
@@ -59,6 +63,10 @@ __all__ = [
     "Stream",
     "catalog",
     "delegate",
+    "export_session",
+    "import_session",
+    "read_export",
+    "read_session",
     "skills",
     "subagent",
     "subagents_from",

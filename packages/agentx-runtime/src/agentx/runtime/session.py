@@ -61,7 +61,9 @@ class Session(SessionHandle, Generic[Output]):
                 journal.info, metadata=_stored(metadata), parent=parent.session_id if parent else None
             )
         self._history = importable(history) if history else ()
-        self._scope = Scope(agent, deps, journal, self._emit, parent)
+        self._scope = Scope(
+            agent, deps, journal, self._emit, parent, understudy=parent.scope.understudy if parent else None
+        )
         self._owner = Owner(self._scope, self._idle)
         self._readers = Readers(journal, self._result)
         self._listeners: set[asyncio.Task[None]] = set()

@@ -1,6 +1,5 @@
 """Any agent as a tool. A child runs through the same loop, in a session of its own under its parent's."""
 
-import hashlib
 import time
 from dataclasses import replace
 from typing import Any, Literal
@@ -17,6 +16,7 @@ from ..hooks import Hook
 from ..journal.entries import Pending
 from ..result import Result
 from ..session import Session
+from ..stores.contract import child_id
 
 
 def subagent(
@@ -71,21 +71,25 @@ async def delegate(call: ToolContext, agent: Agent[Any, Any], task: Prompt, *, f
         raise ToolError("Subagents are nested as deeply as allowed. Do the task yourself.")
     call.window.soft = False  # the child knows better which of its calls may be cut
     call.window.arm()
-    child_id = f"sub_{hashlib.sha256(f'{run.session_id} {call.idempotency_key}'.encode()).hexdigest()[:24]}"
-    history = state.context.messages[:] if fork and not await run.journal.store.info(child_id, owner=run.owner) else []
+    session_id = child_id(run.session_id, call.idempotency_key)
+    history = (
+        state.context.messages[:] if fork and not await run.journal.store.info(session_id, owner=run.owner) else []
+    )
     if history and history[-1].calls:
         history.pop()
     watched = agent.replace(hooks=[*agent.hooks, _Forward(call, agent.name)])
     options: Any = {"deps": run.deps, "owner": run.owner, "metadata": run.metadata, "history": history}
     try:
-        async with Session(watched, child_id, parent=run, **options) as child:
+        async with Session(watched, session_id, parent=run, **options) as child:
             while True:
                 for pending in child.pending:
                     if decision := state.decisions.get(pending.id):
                         await child.decide(decision)
                 # The parent's owner is the only rightful owner of the child.
                 response = await (
-                    child.resume(takeover=True) if child.queue or child.status != "new" else child.send(task)
+                    child.resume(takeover=True)
+                    if child.queue or child.status != "new"
+                    else child.send(task, key="task")
                 )
                 result = await response.result()
                 if result.status != "blocked" or not result.pending:

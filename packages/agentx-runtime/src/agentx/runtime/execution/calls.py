@@ -44,7 +44,7 @@ def close_calls(run: Run, records: Sequence[CallRecord]) -> None:
         if record.unknown or (record.in_flight and record.started and not record.started.repeatable):
             text = UNKNOWN
         elif record.started:
-            text = "Interrupted by a new message from the user, so its outcome is unknown. It is safe to call again."
+            text = "Interrupted by a new message from the user. Its outcome is unknown: it may be partly done."
         else:
             text = "Not run: the user sent a new message first."
         run.journal.stage(refusal(record.call, text))
@@ -123,7 +123,10 @@ async def launch_batch(run: Run, batch: list[Launch]) -> None:
 
 async def _execute(run: Run, launch: Launch) -> None:
     with run.around(launch.call):
-        await _attempt(run, launch)
+        if launch.recorded:
+            run.journal.stage(*launch.recorded)
+        else:
+            await _attempt(run, launch)
     await run.journal.commit()
 
 

@@ -31,6 +31,8 @@ async def compact(run: Run, *, overflowed: bool = False, requested: bool = False
     window = agent.model.context_window
     if settings is None or not (overflowed or requested or (window and context.tokens >= settings.preview_at * window)):
         return False
+    if run.scope.understudy and run.scope.understudy.replaying:
+        return False
     tokens, before = context.tokens, context.messages
     inputs = run.record.inputs if run.run_id and run.record.status != "completed" else []
     if window and not requested and (needed := sum(estimate(m.parts) for m in inputs) + context.fixed) > window:

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agentx.components import Target, Text, Tool, ToolCall, ToolError, ToolOutput, ToolResult, ToolSpec, jsonable
 
 from ..hooks import Deny, Stop, resolved
-from ..journal.entries import Decided, Pending, ToolFinished
+from ..journal.entries import Decided, Entry, Pending, ToolFinished
 from ..journal.records import CallRecord
 from .run import Run, blocked, log
 from .toolbox import Toolbox
@@ -26,6 +27,8 @@ class Launch:
     edited: bool = False
     key: str | None = None
     """Its idempotency key, if that is not to be a new one."""
+    recorded: Sequence[Entry] = ()
+    """Entries to journal in place of running it."""
 
 
 def refusal(call: ToolCall, text: str) -> ToolFinished:
@@ -94,7 +97,8 @@ async def admit(run: Run, toolbox: Toolbox, record: CallRecord) -> Launch | Tool
             if verdict and not fixed:
                 call = replace(call, arguments=jsonable(verdict.arguments))
     verdict = _permit(run, tool, call, asked, decision if call == approved else None)
-    return verdict or Launch(record, tool, call, edited)
+    launch, understudy = Launch(record, tool, call, edited), run.scope.understudy
+    return verdict or (understudy.admit(run, launch) if understudy else launch)
 
 
 def is_direct(spec: ToolSpec, output: ToolOutput) -> bool:
@@ -126,16 +130,19 @@ def _permit(
     verdicts = {policy.check(spec, declared or argument_targets(call.arguments)) for policy in policies}
     if "deny" in verdicts:
         return refusal(call, "Not allowed: a permission rule denies this call. Do not try to work around it.")
+    pending = approval_for(spec, call, declared)
+    if asked and decision:
+        same_targets = decision.arguments is not None or asked.targets == pending.targets
+        return None if asked.schema == pending.schema and same_targets else pending
+    root = run.lineage()[-1]  # where every decision is made
+    return pending if "ask" in verdicts and not root.journal.state.remembers(pending) else None
+
+
+def approval_for(spec: ToolSpec, call: ToolCall, declared: Sequence[Target]) -> Pending:
     shown = [spec.description, spec.parameters, spec.access]
     schema = hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16]
     targets = tuple(target.text for target in declared) if all(target.certain for target in declared) else None
-    pending = Pending(id=new_id(), kind="approval", call=call, schema=schema, targets=targets)
-    if asked and decision:
-        return (
-            None if asked.schema == schema and (decision.arguments is not None or asked.targets == targets) else pending
-        )
-    root = run.lineage()[-1]  # where every decision is made
-    return pending if "ask" in verdicts and not root.journal.state.remembers(pending) else None
+    return Pending(id=new_id(), kind="approval", call=call, schema=schema, targets=targets)
 
 
 def argument_targets(value: object) -> list[Target]:

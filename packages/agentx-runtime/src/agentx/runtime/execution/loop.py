@@ -38,6 +38,8 @@ async def _turn(run: Run) -> Outcome | None:
     state, record = run.journal.state, run.record
     if state.calls or state.background or run.tasks:
         await run_calls(run)
+    if run.scope.understudy:
+        await run.scope.understudy.safe_point(run)
     if record.aborted or (run.parent and run.parent.interruption()):
         return CANCELED
     if run.halt:
@@ -48,7 +50,8 @@ async def _turn(run: Run) -> Outcome | None:
         if not state.steering():
             return waiting(run) or over_limit(run, calls=True)
         close_calls(run, [call for call in state.calls.values() if not call.finished])
-    _report_background(run)
+    if state.background and _report_background(run):
+        return None
     if steering := state.steering():
         await take_input(run, steering[0])
         return None
@@ -78,14 +81,18 @@ async def take_input(run: Run, item: Input) -> None:
     )
 
 
-def _report_background(run: Run) -> None:
-    for call_id, record in list(run.journal.state.background.items()):
-        if record.finished:
+def _report_background(run: Run) -> bool:
+    """Tell the model of one finished background call, if there is one."""
+    understudy = run.scope.understudy
+    for call_id, record in run.journal.state.background.items():
+        if record.finished and not (understudy and understudy.withholds(run, call_id)):
             result = record.finished.result
             head = Text(
                 f"The background call to {result.name} ({call_id}) {'failed' if result.is_error else 'finished'}:"
             )
             run.journal.stage(Noted(content=(head, *result.content), reason="background", call_id=call_id))
+            return True
+    return False
 
 
 async def _conclude(run: Run, answer: Answer) -> Outcome | None:

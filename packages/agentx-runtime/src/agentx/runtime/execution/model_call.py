@@ -21,6 +21,10 @@ async def respond(run: Run, model: Model, request: ModelRequest, emit: Emit) -> 
             break
         request = verdict or request
     with run.around(request):
+        if reply is None and (understudy := run.scope.understudy):
+            reply = await understudy.respond(run, model, request, emit)
+            if reply is None or understudy.replaying:
+                return reply
         return await _reviewed(run, reply or await model.respond(request, emit), emit)
 
 

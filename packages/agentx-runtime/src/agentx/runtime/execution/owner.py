@@ -41,7 +41,17 @@ class Owner:
                 await self._journal.load()
                 self._stale = False
             if self._journal.epoch is None:
+                # A parent that was frozen and taken over must not claim a child, before or after it wakes.
+                parent = self._scope.parent
+                if parent:
+                    await parent.journal.confirm()
                 await self._journal.acquire(takeover=takeover)
+                if parent:
+                    try:
+                        await parent.journal.confirm()
+                    except OwnershipLost:
+                        await self._journal.release()
+                        raise
 
     def start(self, first: Callable[[], Awaitable[object]] | None = None) -> None:
         if self.task is None and self._journal.epoch is not None:

@@ -18,6 +18,7 @@ from ..journal.log import Journal
 from ..journal.records import RunRecord
 from ..limits import Limits
 from ..permissions import Permissions
+from .understudy import Understudy
 
 if TYPE_CHECKING:
     from ..agent import Agent
@@ -55,6 +56,7 @@ class Scope:
     parent: "Run | None" = None
     memo: dict[Any, Any] = field(default_factory=dict)
     paused: bool = False
+    understudy: Understudy | None = None
     drive: "Callable[[Run], Awaitable[Outcome]] | None" = None
     """What chooses the calls in a workflow or objective, where no model does."""
 

@@ -57,6 +57,11 @@ class Journal:
         if entries or self._staged:
             await self._exclusively(lambda: self._write(entries, fenced))
 
+    async def confirm(self) -> None:
+        """Raise `OwnershipLost` if this owner has been taken over."""
+        after, info = len(self.entries), self.info
+        await self._exclusively(lambda: self.store.append(info.id, [], after=after, epoch=self.epoch, owner=info.owner))
+
     async def refresh(self) -> None:
         """Catch up with what others have appended."""
         await self._exclusively(self._read)
