@@ -1,0 +1,1 @@
+"""Running shell commands, and saying beforehand what they would run."""
