@@ -1,15 +1,10 @@
-"""Model adapters, one per wire protocol."""
+"""Models: one adapter per wire protocol, presets for the services that speak them, and an embedded model."""
 
-from agentx.components import Model
+from .catalog import Price
+from .factory import model
+from .fallback import fallback
+from .presets import Preset, presets, register
+from .settings import Settings
+from .throttle import RateLimit
 
-
-def model(
-    name: str, *, base_url: str | None = None, api_key: str | None = None, context_window: int | None = None
-) -> Model:
-    """A model from `provider:name`."""
-    from .chat import ChatModel
-
-    return ChatModel(name.removeprefix("openai-chat:"), base_url, api_key, context_window)
-
-
-__all__ = ["model"]
+__all__ = ["Preset", "Price", "RateLimit", "Settings", "fallback", "model", "presets", "register"]

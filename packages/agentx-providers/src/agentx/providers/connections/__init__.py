@@ -1,0 +1,1 @@
+"""Requests through the vendors' SDK clients. These modules are slow to import, so each loads at its first request."""

@@ -1,0 +1,6 @@
+"""A strict loopback server for all four protocols, and the checks that every `Model` must pass."""
+
+from .script import Failure, Raw, Turn
+from .server import PROVIDERS, StrictServer
+
+__all__ = ["PROVIDERS", "Failure", "Raw", "StrictServer", "Turn"]

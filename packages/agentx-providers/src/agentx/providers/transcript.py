@@ -1,0 +1,156 @@
+"""A conversation as request bytes. Each message is encoded once, so a step costs the same however long it is."""
+
+import asyncio
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from agentx.components import (
+    Content,
+    File,
+    Image,
+    Message,
+    ModelRequest,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    dump_json,
+)
+from agentx.core import InvalidArgument
+
+from .media import fit
+from .names import alias, digest
+from .protocols.codec import Codec, Json, Position
+
+_Fitted = Mapping[Image | File, Content]
+
+
+class Transcript:
+    """What one model has encoded of one conversation, under fixed instructions and tools."""
+
+    def __init__(self, codec: Codec, request: ModelRequest) -> None:
+        self.codec, self.fixed = codec, _fixed(request)
+        self.names = {alias(tool.name): tool.name for tool in request.tools}
+        if len(self.names) < len(request.tools):
+            raise InvalidArgument("Two tools have the same name. Rename one.")
+        head = _merged(codec.head(request), codec.settings.extra)
+        self._opening = [dump_json(item) for item in head.pop(codec.field, ())]
+        self._head = dump_json(head)[1:-1]
+        self._keys = set(head)
+        self._messages: list[Message] = []
+        self._pieces: list[bytes] = []
+        self._checksums = [zlib.crc32(self._head)]
+        self._first_use: dict[str, int] = {}
+        self._tail_moves = False
+
+    @classmethod
+    async def of(cls, codec: Codec, request: ModelRequest) -> "Transcript":
+        """The request's transcript, brought up to date."""
+        transcript: Transcript | None = request.memo.get(codec)
+        if transcript is None or transcript.fixed != _fixed(request):
+            transcript = request.memo[codec] = cls(codec, request)
+        fitted: _Fitted = {}
+        start = transcript._shared(request.messages)
+        if media := set(_media(request.messages[start:])):
+            fitted = await asyncio.to_thread(lambda: {part: fit(part, codec.preset.accepts) for part in media})
+            start = transcript._shared(request.messages)
+        transcript._extend(request, start, fitted)
+        return transcript
+
+    @property
+    def checksum(self) -> int:
+        """Identifies everything that the next reply follows."""
+        return self._checksums[-1]
+
+    def body(self, *, stream: bool) -> bytes:
+        last = next((message for message in reversed(self._messages) if message.role == "assistant"), None)
+        pieces = self._opening + self._pieces
+        varying = self.codec.varying(pieces, stream=stream, tail_moves=self._tail_moves)
+        if self.names:
+            choice = self.codec.settings.tool_choice or "auto"
+            # A choice that forced a call at every step would never let the run end.
+            varying |= self.codec.choose("auto" if last and last.calls and choice != "none" else choice)
+        extra = self.codec.settings.extra
+        opening = dump_json(
+            {key: value for key, value in varying.items() if key not in self._keys and key not in extra}
+        )
+        fields = b",".join(filter(None, (opening[1:-1], self._head, b'"%s":[' % self.codec.field.encode())))
+        pieces = pieces or [b""]
+        pieces[0] = b"{" + fields + pieces[0]
+        pieces[-1] += b"]}"
+        return b",".join(pieces)
+
+    def _shared(self, messages: Sequence[Message]) -> int:
+        known = self._messages
+        if messages[: len(known)] == known:
+            return len(known)
+        differing = (i for i, (old, new) in enumerate(zip(known, messages, strict=False)) if old is not new)
+        return next(differing, min(len(known), len(messages)))
+
+    def _extend(self, request: ModelRequest, start: int, fitted: _Fitted) -> None:
+        if start < len(self._messages):
+            self._tail_moves = start == len(self._messages) - 1
+            del self._messages[start:], self._pieces[start:], self._checksums[start + 1 :]
+            self._first_use = {id: index for id, index in self._first_use.items() if index < start}
+        for index in range(start, len(request.messages)):
+            message = request.messages[index]
+            own = message.origin == self.codec.origin
+            parts = [self._portable(part, index, fitted) for part in (message.parts if own else _public(message.parts))]
+            previous = self._messages[-1] if index else None
+            position = Position(previous, own, self.checksum, index < request.rewritten)
+            piece = dump_json(self.codec.items(Message(message.role, tuple(parts)), position))[1:-1]
+            self._messages.append(message)
+            self._pieces.append(piece)
+            self._checksums.append(zlib.crc32(piece, self.checksum))
+
+    def _portable(self, part: Part, index: int, fitted: _Fitted) -> Part:
+        """The part with a name, an id and media that this service takes."""
+        if isinstance(part, ToolCall):
+            self._first_use.setdefault(part.id, index)
+            return ToolCall(self._call_id(part.id, index), alias(part.name), part.arguments, None, part.opaque)
+        if isinstance(part, ToolResult):
+            content = tuple(self._content(item, fitted) for item in part.content)
+            return ToolResult(self._call_id(part.call_id, index - 1), alias(part.name), content, part.is_error)
+        return part if isinstance(part, Reasoning) else self._content(part, fitted)
+
+    def _content(self, part: Content, fitted: _Fitted) -> Content:
+        return part if isinstance(part, Text) else fitted.get(part) or fit(part, self.codec.preset.accepts)
+
+    def _call_id(self, id: str, index: int) -> str:
+        repeated = self._first_use.get(id, index) != index
+        return digest(f"{index} {id}") if repeated or not self.codec.call_ids.fullmatch(id) else id
+
+
+def _fixed(request: ModelRequest) -> tuple[Any, ...]:
+    return request.instructions, request.tools, request.output_schema, request.rewritten
+
+
+def _public(parts: Iterable[Part]) -> Iterator[Part]:
+    """Parts without the state that belongs to the model that wrote them."""
+    for part in parts:
+        if isinstance(part, Text | ToolCall) and part.opaque:
+            yield replace(part, opaque=None)
+        elif not isinstance(part, Reasoning):
+            yield part
+
+
+def _media(messages: Iterable[Message]) -> Iterator[Image | File]:
+    for message in messages:
+        for part in message.parts:
+            for item in part.content if isinstance(part, ToolResult) else (part,):
+                if isinstance(item, (Image, File)):
+                    yield item
+
+
+def _merged(base: Json, extra: Mapping[str, Any]) -> Json:
+    result = dict(base)
+    for key, value in extra.items():
+        if isinstance(value, Mapping) and isinstance(base.get(key), dict):
+            value = _merged(base[key], value)
+        elif isinstance(value, list) and isinstance(base.get(key), list):
+            value = base[key] + value
+        result[key] = value
+    return {key: value for key, value in result.items() if value is not None}
