@@ -217,3 +217,16 @@ async def test_an_approver_answers_questions_without_the_tools_timeout_running()
 
     agent = Agent(ScriptedModel([call("book"), "ok"]), tools=[tool(book, timeout=0.25)], approver=approver)
     assert (await agent.run("go")).tool_results[0].text == "WHICH DAY? at WHAT TIME?"
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+async def test_an_abort_that_races_a_resume_is_not_lost(store, refund, elsewhere):
+    async def hang(request):
+        await asyncio.Event().wait()
+
+    agent, pending = await blocked_run(store, refund, hang)
+    async with agent.session("s") as session, SessionHandle(store, "s") as other:
+        await session.approve(pending.id)
+        response = await session.resume()
+        await (other if elsewhere else session).abort()
+        assert (await response.result()).status == "canceled"

@@ -133,19 +133,12 @@ class Session(SessionHandle, Generic[Output]):
 
     async def abort(self) -> None:
         """Cancel the current run. If it executes here, wait until it has stopped."""
-        state = self._journal.state
-        while self._owner.task and state.queue and not (state.run and state.run.status == "running"):
-            await self._news.wait()  # the run that the caller means is about to begin
+        inside = SERVING.get() is self._owner  # the run's own tools and hooks must not wait for it
+        while self._owner.task and not inside and self.status != "running":
+            await self._news.wait()  # the run that the caller means may be about to begin
         await super().abort()
-        run = self._owner.run
-        # The run's own tools and hooks must not wait for it.
-        while (
-            run
-            and run is self._owner.run
-            and run.record.aborted
-            and not run.record.stop
-            and SERVING.get() is not self._owner
-        ):
+        run = self._journal.state.run
+        while self._owner.task and not inside and run and run.aborted and not run.stop:
             await self._news.wait()
 
     async def pause(self) -> None:
@@ -226,7 +219,7 @@ class Session(SessionHandle, Generic[Output]):
             return self._readers.replay(feed, run)
         self._readers.join(feed, run)
         if self._owner.run is None or run.stop:
-            self._owner.resume = Resumed(run_id=run.id, limits=limits)
+            self._owner.resume = Resumed(run_id=run.id, limits=limits, revives=bool(run.aborted and run.stop))
         elif limits:
             self._journal.stage(Resumed(run_id=run.id, limits=limits))
         return None

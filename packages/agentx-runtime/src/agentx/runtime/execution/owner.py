@@ -142,9 +142,11 @@ class Owner:
             self._decisions_seen = run.decisions_seen if state.unfinished() else len(state.decisions)
             if run.parent:
                 run.parent.children.discard(run)
-            if run.run_id in state.runs:
-                await (uninterrupted(self._end(run, outcome)) if run.tasks else self._end(run, outcome))
-            self.run = None
+            try:
+                if run.run_id in state.runs:
+                    await (uninterrupted(self._end(run, outcome)) if run.tasks else self._end(run, outcome))
+            finally:
+                self.run = None
 
     async def _end(self, run: Run, outcome: Outcome | None) -> None:
         await cut_off(run)

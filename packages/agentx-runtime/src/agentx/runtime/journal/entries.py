@@ -250,6 +250,8 @@ class Resumed:
 
     run_id: str
     limits: Limits | None = None
+    revives: bool = False
+    """It was asked for after an abort. Otherwise an abort that got in ahead of it stands."""
     at: float = field(default_factory=time.time)
     type: Literal["resumed"] = "resumed"
 

@@ -267,10 +267,9 @@ class State:
 
     def _resumed(self, entry: e.Resumed) -> None:
         if run := self.runs.get(entry.run_id):
-            if run.stop:
-                run.aborted = False
-                if not set(run.stop.blockers) & {"approval", "question", "unknown_outcome"}:
-                    run.reset_guards()
+            run.aborted = run.aborted and not entry.revives
+            if run.stop and not set(run.stop.blockers) & {"approval", "question", "unknown_outcome"}:
+                run.reset_guards()
             run.stop, run.clock, run.limits = None, entry.at, entry.limits or run.limits
 
     def _forked(self, entry: e.Forked) -> None:
