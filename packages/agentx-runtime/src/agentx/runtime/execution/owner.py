@@ -40,18 +40,17 @@ class Owner:
             if self._stale:
                 await self._journal.load()
                 self._stale = False
-            if self._journal.epoch is None:
-                # A parent that was frozen and taken over must not claim a child, before or after it wakes.
-                parent = self._scope.parent
-                if parent:
+            # A parent that was frozen and taken over must not claim a child, before or after it wakes.
+            parent = self._scope.parent
+            if parent:
+                await parent.journal.confirm()
+            await self._journal.acquire(takeover=takeover)
+            if parent:
+                try:
                     await parent.journal.confirm()
-                await self._journal.acquire(takeover=takeover)
-                if parent:
-                    try:
-                        await parent.journal.confirm()
-                    except OwnershipLost:
-                        await self._journal.release()
-                        raise
+                except OwnershipLost:
+                    await self._journal.release()
+                    raise
 
     def start(self, first: Callable[[], Awaitable[object]] | None = None) -> None:
         if self.task is None and self._journal.epoch is not None:
@@ -144,7 +143,8 @@ class Owner:
                 run.parent.children.discard(run)
             try:
                 if run.run_id in state.runs:
-                    await (uninterrupted(self._end(run, outcome)) if run.tasks else self._end(run, outcome))
+                    ending = self._end(run, outcome)
+                    await (uninterrupted(ending) if run.tasks or self._journal.busy else ending)
             finally:
                 self.run = None
 

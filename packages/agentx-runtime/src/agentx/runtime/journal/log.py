@@ -30,9 +30,14 @@ class Journal:
         self.epoch: int | None = None
         self._staged: list[Entry] = []
         self._lock = asyncio.Lock()
-        self._stored_head = 0
+        self._turns = self._stored_head = 0
         self._unwatch: Callable[[], None] | None = None
         self._refreshing: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        """Whether a call would have to wait its turn, during which it can be cancelled."""
+        return self._turns > 0
 
     async def load(self) -> None:
         """Read the session from the start, if it exists."""
@@ -67,7 +72,7 @@ class Journal:
         await self._exclusively(self._read)
 
     async def acquire(self, *, takeover: bool = False) -> None:
-        """Become the one process that executes the session, or raise `SessionBusy`."""
+        """Be the one process that executes the session, or raise `SessionBusy`."""
         await self._exclusively(lambda: self._acquire(takeover))
 
     async def release(self, *, unless: Callable[[], object] | None = None) -> bool:
@@ -114,10 +119,12 @@ class Journal:
         self._catch_up()
 
     async def _exclusively(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        self._turns += 1
         try:
             async with self._lock:
                 return await (work() if self.store.defers_cancellation else uninterrupted(work()))
         finally:
+            self._turns -= 1
             self._catch_up()
             if (task := asyncio.current_task()) and task.cancelling():
                 await asyncio.sleep(0)  # a cancellation that the store put off arrives here
@@ -153,6 +160,8 @@ class Journal:
             self.on_entry(entry)
 
     async def _acquire(self, takeover: bool) -> None:
+        if self.epoch is not None:
+            return
         await self._create()
         self.epoch, head = await self.store.acquire(self.info.id, owner=self.info.owner, takeover=takeover)
         self.watch()
