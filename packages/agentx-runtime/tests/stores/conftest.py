@@ -1,7 +1,15 @@
+import psycopg
 import pytest
 
-from agentx.runtime import MemoryStore, SQLiteStore
-from agentx.runtime.stores.postgres import PostgresStore
+from agentx.runtime import MemoryStore, PostgresStore, SQLiteStore
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """One database, emptied for each test, which is far cheaper than a new one."""
+    with psycopg.connect(postgres_server, autocommit=True) as db:
+        db.execute("DROP SCHEMA IF EXISTS agentx CASCADE")
+    return f"{postgres_server}/postgres"
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

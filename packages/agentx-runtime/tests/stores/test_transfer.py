@@ -14,8 +14,10 @@ from agentx.runtime import (
     MemoryStore,
     SessionNotFound,
     StoreError,
+    export_session,
+    import_session,
+    read_export,
 )
-from agentx.runtime.transfer import export_session, import_session, read_export
 
 PICTURE = Image(b"\x89PNG" + bytes(range(256)))
 

@@ -56,10 +56,15 @@ async def export_session(
     store: Store, session_id: str, path: str | os.PathLike[str], *, owner: str | None = None
 ) -> None:
     """Write a session to a file that only its owner can read. The file appears whole or not at all."""
+    await asyncio.to_thread(_write, await read_session(store, session_id, owner=owner), Path(path))
+
+
+async def read_session(store: Store, session_id: str, *, owner: str | None = None) -> Export:
+    """A stored session with its subagents' sessions."""
     info = await store.info(session_id, owner=owner)
     if info is None:
         raise SessionNotFound.named(session_id)
-    await asyncio.to_thread(_write, await _collect(store, info), Path(path))
+    return await _collect(store, info)
 
 
 def read_export(path: str | os.PathLike[str]) -> Export:

@@ -174,6 +174,19 @@ async def an_owner_that_was_taken_over_cannot_write(store: Store) -> None:
 
 
 @_check
+async def a_takeover_reaches_the_sessions_below(store: Store) -> None:
+    epochs = {}
+    for session_id, parent in {"s": None, "child": "s", "grandchild": "child", "other": None}.items():
+        await store.create(SessionInfo(id=session_id, parent=parent))
+        epochs[session_id], _ = await store.acquire(session_id)
+    await store.acquire("s", takeover=True)
+    await store.append("other", [], after=0, epoch=epochs["other"])
+    for session_id in ("child", "grandchild"):
+        await _refused(OwnershipLost, store.append(session_id, [], after=0, epoch=epochs[session_id]))
+        await store.acquire(session_id)
+
+
+@_check
 async def a_claim_is_kept_while_there_are_unseen_entries(store: Store) -> None:
     await store.create(SessionInfo(id="s"))
     epoch, head = await store.acquire("s")

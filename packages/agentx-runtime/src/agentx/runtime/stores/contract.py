@@ -82,7 +82,10 @@ class Store(Protocol):
         """
 
     async def acquire(self, session_id: str, *, owner: str | None = None, takeover: bool = False) -> tuple[int, int]:
-        """Claim the session until `release` or this process's death. Return a new epoch and the number of entries."""
+        """Claim the session until `release` or this process's death. Return a new epoch and the number of entries.
+
+        A `takeover` ends the claims on it and on every session below it.
+        """
 
     async def release(self, session_id: str, epoch: int, *, head: int | None) -> bool:
         """Give up a claim, unless `head` is given and the journal has grown past it."""

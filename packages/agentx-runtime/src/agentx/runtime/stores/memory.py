@@ -103,7 +103,10 @@ class MemoryStore(Store):
     async def acquire(self, session_id: str, *, owner: str | None = None, takeover: bool = False) -> tuple[int, int]:
         with self._lock:
             row = self._row(session_id, owner)
-            if row.epoch is not None and not takeover:
+            if takeover:
+                for member in self._family(row):
+                    member.epoch = None
+            elif row.epoch is not None:
                 raise SessionBusy.named(session_id)
             row.epoch = next(self._epochs)
             return row.epoch, len(row.entries)

@@ -5,7 +5,7 @@ never holds a lock on a row. A process shows that it is alive by an advisory loc
 """
 
 from ..journal import codec
-from .rows import INFO
+from .rows import INFO, OUST
 
 # Deleting moves entries to forks and removes unused blobs, so it excludes forking and the adding of blobs.
 _DELETING = int.from_bytes(b"AgentX")
@@ -98,7 +98,9 @@ CREATE FUNCTION agentx.acquire(
 ) RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE s agentx.sessions := agentx.locked(_id, _owner);
 BEGIN
-    IF NOT (_takeover OR coalesce(s.epoch = ANY (_abandoned || _epoch), false)) THEN
+    IF _takeover THEN
+        {OUST.format("agentx.", "_id")};
+    ELSIF NOT coalesce(s.epoch = ANY (_abandoned || _epoch), false) THEN
         PERFORM agentx.require_idle(s);
     END IF;
     UPDATE agentx.sessions SET epoch = _epoch, holder = _holder WHERE key = s.key;

@@ -1,4 +1,4 @@
-"""Reading rows back, as the SQL stores share it. Nothing is trusted until it has been checked."""
+"""What the SQL stores share. No row is trusted until it has been checked."""
 
 import hashlib
 import json
@@ -12,6 +12,13 @@ from ..journal.entries import Entry
 from .contract import SessionInfo
 
 INFO = "id, owner, parent, metadata, status, title, head, created, updated"
+OUST = """UPDATE {0}sessions SET holder = NULL, epoch = epoch + 1 WHERE holder IS NOT NULL AND id IN (
+    WITH RECURSIVE family (id, owner) AS (
+        SELECT id, coalesce(owner, '') FROM {0}sessions WHERE id = {1}
+        UNION SELECT child.id, family.owner FROM family JOIN {0}sessions child ON child.parent = family.id
+        WHERE coalesce(child.owner, '') = family.owner)
+    SELECT id FROM family)"""
+"""Ends the claims on a session and all below it. Fill in the tables' prefix and the session's id."""
 
 
 def session_info(row: Sequence[Any], place: object) -> SessionInfo:

@@ -7,9 +7,10 @@ import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ..errors import StoreError
 from ..journal.entries import Entry
 from .contract import SessionInfo, Store
-from .sqlite_tables import Tables
+from .sqlite_tables import APPLICATION, Tables
 from .sqlite_thread import SQLiteThread, connect, explain
 
 
@@ -20,7 +21,7 @@ class SQLiteStore(Store):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
-        db = connect(self.path)
+        db = connect(self.path, APPLICATION)
         self._tables = tables = Tables(db, self.path)
         self._thread = SQLiteThread(db, self.path, poll=tables.poll, close=tables.close)
         self._stop = weakref.finalize(self, self._thread.stop)
@@ -62,6 +63,9 @@ class SQLiteStore(Store):
         released = True
         try:
             released = await self._thread.submit(lambda: self._tables.release(session_id, epoch, head), write=True)
+        except StoreError:
+            self._tables.abandoned.add((session_id, epoch))
+            raise
         finally:
             # Even if the disk refused the write, this process must be able to claim the session again.
             if released and self._tables.claims.get(session_id) == epoch:

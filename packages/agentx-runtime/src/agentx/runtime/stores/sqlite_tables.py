@@ -5,19 +5,20 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentx.components import dump_json
 
-from ..errors import OwnershipLost, SessionBusy, SessionNotFound, StoreError
+from ..errors import OwnershipLost, SessionBusy, SessionNotFound
 from ..journal import codec
 from ..journal.entries import Entry
 from .contract import SessionInfo, Watchers, summarize
 from .presence import Presence
-from .rows import INFO, checked_entries, session_info
+from .rows import INFO, OUST, checked_entries, session_info
 
-_APPLICATION = int.from_bytes(b"AgtX")
+APPLICATION = int.from_bytes(b"AgtX")
 # An entry's `place` is its session's key in the high 32 bits and its number in the low ones, so it needs no index.
 # A fork stores only its own entries; the first `base_at` are read from session `base`.
 _SCHEMA = (
@@ -31,7 +32,7 @@ _SCHEMA = (
     "CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL)",
     "CREATE TABLE blob_uses (place INTEGER, hash TEXT, PRIMARY KEY (place, hash)) WITHOUT ROWID",
     "CREATE INDEX blob_uses_by_hash ON blob_uses (hash)",
-    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA application_id = {APPLICATION}",
     f"PRAGMA user_version = {codec.FORMAT}",
 )
 
@@ -51,31 +52,35 @@ class Tables:
         self._db, self._path = db, path
         self._presence = Presence(path.with_name(f"{path.name}-owners"))
         self.claims: dict[str, int] = {}
+        self.abandoned: set[tuple[str, int]] = set()
+        """Claims that the disk would not let us give up, which other processes still respect."""
         self.watchers = Watchers()
         self.data_version: int | None = None
 
     def prepare(self) -> None:
-        """Create the tables in an empty database, and refuse one that is not ours to read."""
-        if self._value("PRAGMA application_id") != _APPLICATION:
+        """Create the tables in an empty database, and refuse one in a newer format."""
+        if self._value("PRAGMA application_id") != APPLICATION:
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 if not self._value("SELECT count(*) FROM sqlite_master"):
                     for statement in _SCHEMA:
                         self._db.execute(statement)
-        if self._value("PRAGMA application_id") != _APPLICATION:
-            raise StoreError(f"{self._path} is another program's database. Give the store a file of its own.")
         codec.check_format(self._value("PRAGMA user_version"), str(self._path))
 
     def close(self) -> None:
         self._presence.withdraw()
 
     def poll(self) -> None:
-        """Tell watchers about other processes' appends."""
+        """Tell watchers about other processes' appends, and try again to give up abandoned claims."""
         if self.watchers and (version := self._value("PRAGMA data_version")) != self.data_version:
             self.data_version = version
             query = "SELECT id, head FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
             for session_id, head in self._db.execute(query, [json.dumps(self.watchers.ids())]).fetchall():
                 self.watchers.notify(session_id, head)
+        for claim in list(self.abandoned):
+            with suppress(OwnershipLost):
+                self.release(*claim, None)
+            self.abandoned.discard(claim)
 
     def create(self, info: SessionInfo, base: tuple[str, int] | None, entries: Sequence[Entry]) -> SessionInfo:
         metadata = dump_json(dict(info.metadata)).decode()
@@ -139,10 +144,12 @@ class Tables:
 
     def acquire(self, session_id: str, owner: str | None, takeover: bool) -> tuple[int, int]:
         row = self._row(session_id, owner)
-        if not takeover:
+        if takeover:
+            self._db.execute(OUST.format("", "?"), [session_id])
+        else:
             self._require_idle(session_id, row)
-        update = "UPDATE sessions SET epoch = epoch + 1, holder = ? WHERE key = ?"
-        self._db.execute(update, (self._presence.announce(), row.key))
+        update = "UPDATE sessions SET epoch = ?, holder = ? WHERE key = ?"
+        self._db.execute(update, (row.epoch + 1, self._presence.announce(), row.key))
         self.claims[session_id] = row.epoch + 1
         return row.epoch + 1, row.head
 

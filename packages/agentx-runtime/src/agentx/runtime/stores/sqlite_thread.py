@@ -30,14 +30,18 @@ class _Uncancellable(asyncio.Future[Any]):
         return False
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    """Open a database that only its owner can read, and that syncs every commit."""
+def connect(path: Path, application: int) -> sqlite3.Connection:
+    """Open a database that only its owner can read, and that syncs every commit. Another program's is not touched."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Exclusive, because closing a descriptor of a file that is open already would drop this process's locks on it.
         with suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         db = sqlite3.connect(path, timeout=LOCK_WAIT, isolation_level=None, check_same_thread=False)
+        foreign = "SELECT 1 FROM sqlite_master, pragma_application_id WHERE application_id != ?"
+        if db.execute(foreign, [application]).fetchall():
+            db.close()
+            raise StoreError(f"{path} is another program's database. Give the store a file of its own.")
         deadline = time.monotonic() + LOCK_WAIT
         while True:
             try:
