@@ -1,8 +1,7 @@
-"""Finding, starting or attaching to Chromium, and making contexts in it."""
+"""Starting or attaching to Chromium, and making contexts in it."""
 
 import asyncio
 import os
-import shutil
 from contextlib import suppress
 from typing import Any
 
@@ -11,16 +10,16 @@ from playwright.async_api import Browser, BrowserContext, Error, Playwright, Rou
 from agentx.components import ToolError
 
 from . import script
+from .executable import executable
 from .options import Settings
 
-PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "msedge")
 # Nothing may go around the proxy: no UDP, and no name look-ups, which can carry data out by themselves.
 FLAGS = (
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--autofill-server-url=none",  # or every form is looked up at Google
+    "--autofill-server-url=about:blank",  # or every form is looked up at Google
     "--disable-gpu",
 )
 
@@ -35,7 +34,22 @@ class Chromium:
         self._starting: asyncio.Task[tuple[Playwright, Browser]] | None = None
 
     async def new_context(self, proxy: str) -> BrowserContext:
-        playwright, browser = await self._running()
+        try:
+            return await self._new_context(*await self._running(), proxy)
+        except Error:
+            # When Playwright's own process dies, its browser still counts as connected.
+            if not self._browser or await self._answers(self._browser):
+                raise
+            self._browser = None
+            return await self._new_context(*await self._running(), proxy)
+
+    async def _answers(self, browser: Browser) -> bool:
+        with suppress(Error):
+            await (await browser.new_browser_cdp_session()).detach()
+            return True
+        return False
+
+    async def _new_context(self, playwright: Playwright, browser: Browser, proxy: str) -> BrowserContext:
         options = self._settings.options
         chosen: dict[str, Any] = {}
         if device := options.get("device"):
@@ -82,21 +96,13 @@ class Chromium:
             return playwright, self._browser
         sandbox = not (hasattr(os, "geteuid") and os.geteuid() == 0)  # as root, Chromium cannot start with it
         self._browser = await playwright.chromium.launch(
-            executable_path=self._executable(playwright),
+            executable_path=executable(options.get("executable"), playwright.chromium.executable_path),
             headless=options.get("headless", True),
             chromium_sandbox=sandbox,
             args=FLAGS,
             handle_sigint=False,  # Ctrl-C is the host's to handle
         )
         return playwright, self._browser
-
-    def _executable(self, playwright: Playwright) -> str:
-        chosen = self._settings.options.get("executable") or os.environ.get("AGENTX_CHROMIUM")
-        for candidate in [os.fspath(chosen)] if chosen else [playwright.chromium.executable_path, *PROGRAMS]:
-            if found := shutil.which(candidate):
-                return found
-        advice = "The host must install it (`playwright install chromium`) or set AGENTX_CHROMIUM to its path."
-        raise ToolError(f"Chromium was not found{f' at {chosen}' if chosen else ''}. {advice}")
 
     async def _stop(self) -> None:
         browser, playwright, self._browser, self._playwright = self._browser, self._playwright, None, None

@@ -38,7 +38,7 @@ class Control:
             await self.handle.wait_for_element_state("enabled", timeout=_WAIT)
             await self.handle.evaluate("element => element.click()")
         else:
-            await self.handle.click(button=button, click_count=count, timeout=_WAIT, no_wait_after=True)
+            await self.handle.click(button=button, click_count=count, timeout=_WAIT)
 
     async def drag(self, onto: "Control") -> None:
         mouse = self.frame.page.mouse

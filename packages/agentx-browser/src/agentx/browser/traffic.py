@@ -69,13 +69,13 @@ class Traffic:
         if self._navigations.pop(request, None):
             self._changed()
         kind = headers.get("content-type", "")
+        is_file = "html" not in kind or "attachment" in headers.get("content-disposition", "")
         if response.status >= 400 and request.resource_type in ("document", "xhr", "fetch"):
             self._note(f"HTTP {response.status} from {_endpoint(request)}")
         if "event-stream" in kind:
             self._ended(request)
-        elif request.is_navigation_request() and response.status == 200:
-            if "html" not in kind or "attachment" in headers.get("content-disposition", ""):
-                self._attachments.add(request)
+        elif request.is_navigation_request() and response.status == 200 and is_file:
+            self._attachments.add(request)
 
     def _failed(self, request: Request) -> None:
         failure = request.failure or ""

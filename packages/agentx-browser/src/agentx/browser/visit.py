@@ -30,6 +30,7 @@ from .views import clip
 T = TypeVar("T")
 PROBE_SECONDS = 3
 _OBSTACLE = re.compile(r"(<.*) intercepts pointer events|element is (not \w+|outside of the viewport)")
+_LOST = "The browser closed unexpectedly, so its pages and logins are gone. Use browser_open to start again."
 _STALE = "is no longer on the page, or now stands for something else, so nothing was done to it"
 
 
@@ -105,7 +106,13 @@ class Visit:
 
         async def work() -> ToolOutput:
             before, since = self.tab, time.monotonic()
-            remark = await action()
+            remark = None
+            try:
+                remark = await action()
+            except Error as error:
+                # A click's short timeout also covers the navigation that it begins, which may take longer.
+                if not ("performing click action" in error.message and self.tabs.traffic.navigating(self.page)):
+                    raise
             return await self._unless_asked(lambda: observe(remark, before, since))
 
         try:
@@ -235,8 +242,7 @@ class Visit:
 
     async def _explain(self, error: Exception) -> str:
         if not self.alive:
-            self.url = ""
-            return "The browser closed unexpectedly, and its pages and logins are gone. Open a page to start again."
+            return _LOST
         try:
             if isinstance(error, TimeoutError) or "Timeout" in str(error):
                 await asyncio.wait_for(self._stop_loading(), self.settings.timeout / 3)
@@ -282,6 +288,7 @@ class Visit:
         except (Error, TimeoutError):
             await self.aclose()
             self.tabs.closed = True
+            return _LOST
         return (
             f"The page {fate}, so the action may be incomplete. A blank tab is ready for browser_open. It was:\n{where}"
         )

@@ -23,17 +23,24 @@ let restless = false;
 for (const type of ["pointerdown", "keydown", "input", "scroll"]) listen.call(window, type, () => (lastInput = now()), true);
 
 // A new tab or a download shows up in the browser well after the page has gone quiet.
-let lastOpening = -1;
+let lastOpening = -Infinity;
 const opensTab = (target) => target && !/^_(self|top|parent)$/.test(target) && !window.frames[target];
 intercept(window, "open", (original, _, args) => {
   if (opensTab(args[1] || "_blank")) lastOpening = now();
   return original(...args);
 });
-window.navigation?.addEventListener("navigate", (event) => event.downloadRequest !== null && (lastOpening = now()));
+const opensSomething = (source) => source?.hasAttribute("download") || opensTab(source?.getAttribute("target"));
+// Scripts download by clicking a link that is not in the document, where no listener hears it.
+for (const [owner, method] of [[HTMLElement, "click"], [EventTarget, "dispatchEvent"]]) {
+  intercept(owner.prototype, method, (original, target, args) => {
+    if (target instanceof HTMLAnchorElement && !target.isConnected && opensSomething(target)) lastOpening = now();
+    return Reflect.apply(original, target, args);
+  });
+}
 for (const [type, selector] of [["click", "a[href]"], ["submit", "form"]]) {
   listen.call(window, type, (event) => {
     const source = event.composedPath().find((node) => node.matches?.(selector));
-    if (!event.defaultPrevented && opensTab(source?.getAttribute("target"))) lastOpening = now();
+    if (!event.defaultPrevented && opensSomething(source)) lastOpening = now();
   });
 }
 
