@@ -101,7 +101,8 @@ def _reply_schema(shape: Shape) -> dict[str, Any]:
 
 
 def _claims(shape: Shape, reply: Any) -> Any:
-    if reply is not None and type(reply) is not (list if isinstance(shape, list) else dict):
+    expected: Any = list if isinstance(shape, list) else dict
+    if not isinstance(reply, expected | None):
         raise ValueError("a list must be an array, and a value an object with page, quote and value")
     if isinstance(shape, list):
         return [_claims(shape[0], item) for item in reply or ()]

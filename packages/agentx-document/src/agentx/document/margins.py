@@ -86,6 +86,6 @@ def _without(page: Page, running: list[_Candidate]) -> Page:
         outer = range(len(lines))[:6] if line.offset > 0 else range(len(lines))[::-1][:6]
         index = next((index for index in outer if squashed(lines[index]) == line.text), None)
         if index is None:  # it was drawn in pieces
-            return replace(page, text=text_of(page._blocks))
+            return replace(page, text=text_of(page._blocks, page._rules))
         del lines[index]
     return replace(page, text="\n".join(lines))

@@ -10,7 +10,7 @@ from .geometry import Line, type_size
 from .headings import headings_by_page, place
 from .page import Page
 from .structure import Heading
-from .tables import Table
+from .tables import Table, flow
 
 _MARKUP = re.compile(r"<(?=[A-Za-z/!?])|\](?=[(:])|\\(?=[<\]\\])|^(?:[#>]|```|~~~|[-=](?=[-=]*$))", re.MULTILINE)
 
@@ -33,24 +33,29 @@ def _page(page: Page, headings: Sequence[Heading]) -> Iterator[str]:
     yield f"<!-- page {page.number}{', by OCR' if page.method == 'ocr' else ''} -->"
     if page.problem:
         yield f"> {_plain(text_or_notice(page) if page.method == 'unread' else page.problem)}"
-    lines = [line for block in page._blocks for line in block]
-    placed = place(headings, [line.text for line in lines])
+    parts = list(flow(page._blocks, page.tables))
+    texts = [part.text if isinstance(part, Line) else "|" for part in parts]
+    placed = place(headings, texts)
     paragraph: list[Line] = []
-    shown: set[Table] = set()
     body_from = 0
-    for index, line in enumerate(lines):
-        starts: list[str] = []
+    for index, part in enumerate(parts):
+        starts = []
         for heading, count in placed.get(index, ()):
-            title = " ".join(part.text for part in lines[index : index + count]) or heading.title
+            title = " ".join(texts[index : index + count]) or heading.title
             starts.append(f"{'#' * min(heading.level, 6)} {_plain(title)}")
             body_from = index + count
-        tables = [table for table in page.tables if any(table.box.holds(word.box) for word in line.words)]
-        starts += [table.to_markdown() for table in tables if table not in shown]
-        shown.update(tables)
-        if starts or (paragraph and abs(line.box.top - paragraph[-1].box.bottom) > 0.7 * type_size(line.words)):
-            yield from (_plain("\n".join(part.text for part in paragraph)), *starts)
+        if isinstance(part, Table):
+            starts.append(part.to_markdown())
+        if starts or (paragraph and isinstance(part, Line) and _begins_paragraph(part, paragraph[-1])):
+            yield from (_plain("\n".join(line.text for line in paragraph)), *starts)
             paragraph = []
-        rest = tuple(word for word in line.words if not any(table.box.holds(word.box) for table in tables))
-        if rest and index >= body_from:
-            paragraph.append(Line(rest))
-    yield _plain("\n".join(part.text for part in paragraph))
+        if isinstance(part, Line) and index >= body_from:
+            paragraph.append(part)
+    yield _plain("\n".join(line.text for line in paragraph))
+
+
+def _begins_paragraph(line: Line, last: Line) -> bool:
+    box, above, size = line.box, last.box, type_size(line.words)
+    if not last.text.endswith((".", "!", "?", ":", "。")):
+        return box.top - above.bottom > 0.7 * size
+    return abs(box.top - above.bottom) > 0.5 * size or 0.6 * size < box.left - above.left < 4 * size

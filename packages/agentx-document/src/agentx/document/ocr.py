@@ -3,14 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cache
 
-from PIL import Image, ImageChops, ImageFilter, ImageOps
+from PIL import Image
 
+from .cleaning import invert_bands, lie_of, lift_rules, line_height, turned, unread_rows
 from .geometry import Box, Word, rows_of
 from .tesseract import detect, installed_languages, recognise
 
 SURE = 0.8
+TRUSTED = 0.7
+LEGIBLE = 30
+"""Lines well under this many pixels high are enlarged to it."""
 MAX_PIXELS = 25_000_000
 MAX_SIDE = 30_000
 SCRIPTS = {
@@ -27,8 +31,11 @@ SCRIPTS = {
 @dataclass(frozen=True, slots=True)
 class Reading:
     words: Sequence[Word]
+    rules: Sequence[Box]
     rotation: float
-    size: tuple[float, float]
+    languages: tuple[str, ...]
+    image: Image.Image
+    scale: float = 1
 
     @property
     def confidence(self) -> float:
@@ -56,57 +63,79 @@ def fitting(scale: float, width: float, height: float) -> float:
     return min(scale, math.sqrt(MAX_PIXELS / (width * height)), MAX_SIDE / max(width, height))
 
 
-def turned(image: Image.Image, rotation: float) -> Image.Image:
-    """Turn clockwise: by quarters with the frame, and by the rest within it."""
-    quarters = round(rotation / 90) * 90
-    image = image.rotate(-quarters, expand=True)
-    return image.rotate(quarters - rotation, Image.Resampling.BICUBIC, fillcolor="white")
-
-
-def is_blank(image: Image.Image) -> bool:
-    return sum(_ink(image).histogram()[48:]) < 8
-
-
 class Ocr:
     """With no `languages`, reads English and any installed language of the script that it detects."""
 
     def __init__(self, languages: Sequence[str]) -> None:
         self._chosen = tuple(languages)
         self._installed = installed_languages(languages or ["eng"])
+        self._detect_first = False
 
     def read(self, image: Image.Image, scale: float) -> Reading:
         """`image` is gray, with `scale` pixels to the page's unit."""
-        zoom = fitting(2 if max(image.size) < 2000 else 1, *image.size)
-        image = image.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom))))
-        languages = self._chosen or ("eng",)
-        best = _attempt(image, 0, languages)
-        if not best.sure:
-            best, languages = self._search(image, best, languages)
-        if _is_sparse(best.words):
-            # Tesseract's page analysis drops lone cells, such as a quantity, that it finds in a plain block.
-            block = recognise(turned(image, best.rotation), languages, as_one_block=True)
-            first, second = sorted((best, replace(best, words=block)), key=lambda reading: -reading.merit)
-            best = replace(best, words=[*first.words, *unseen(second.words, first.words)])
-        scale *= zoom
-        words = [replace(word, box=Box(*(side / scale for side in word.box))) for word in best.words]
-        return Reading(words, best.rotation, (best.size[0] / scale, best.size[1] / scale))
+        zoom = fitting(1, *image.size)
+        best = _completed(self._best(_resized(image, zoom)))
+        scale *= zoom * best.scale
 
-    def _search(self, image: Image.Image, best: Reading, first: tuple[str, ...]) -> tuple[Reading, tuple[str, ...]]:
+        def scaled(box: Box) -> Box:
+            return Box(*(side / scale for side in box))
+
+        words = [replace(word, box=scaled(word.box)) for word in best.words]
+        return replace(best, words=words, rules=list(map(scaled, best.rules)), scale=scale)
+
+    def _best(self, image: Image.Image) -> Reading:
+        skew, on_its_side = lie_of(image)
+        usual = self._chosen or ("eng",)
+
+        @cache
+        def attempt(quarter: int, languages: tuple[str, ...]) -> Reading:
+            upright = turned(image, quarter + skew)
+            height = line_height(upright)
+            zoom = fitting(min(3, LEGIBLE / height) if height < 0.75 * LEGIBLE else 1, *upright.size)
+            upright = _resized(upright, zoom)
+            invert_bands(upright)
+            rules = lift_rules(upright)
+            return Reading(recognise(upright, languages), rules, quarter + skew, languages, upright, zoom)
+
+        # Detection costs a third as much as reading, so it waits for a reason: the last page, or a poor reading.
+        tried = [] if on_its_side or self._detect_first else [attempt(0, usual)]
+        if tried and tried[0].sure:
+            return tried[0]
         turn, script = detect(image)
         native = () if self._chosen else tuple(name for name in SCRIPTS.get(script, ()) if name in self._installed)
-        languages, used = (*native, *first), first
-        # Detection is often wrong on a few words. If a poor reading remains, try the other ways up.
-        for quarter in dict.fromkeys((turn or 0, 180, 90, 270) if best.words or turn is not None else ()):
-            if quarter or native:
-                reading = _attempt(image, quarter, languages)
-                if reading.merit > max(best.merit, 0):
-                    best, used = reading, languages
-            if not best.sideways and (best.confidence > 0.7 or (quarter == turn and best.merit > 100)):
+        ways = [
+            (turn or 0, (*native, *usual)),
+            (0, usual),
+            *((quarter, (*native, *usual)) for quarter in (180, 90, 270)),
+        ]
+        for quarter, languages in ways:  # detection is often wrong on a few words
+            tried.append(attempt(quarter, languages))
+            best = max(tried, key=lambda reading: reading.merit)
+            if not any(reading.words for reading in tried) and turn is None:
                 break
-        return best, used
+            if not best.sideways and (best.confidence > 0.7 or best.merit > 100):
+                break
+        self._detect_first = abs(best.rotation) > 45 or best.languages != usual
+        attempt.cache_clear()
+        return best
 
 
-def unseen(words: Sequence[Word], known: Sequence[Word]) -> list[Word]:
+def _resized(image: Image.Image, zoom: float) -> Image.Image:
+    return image.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom))))
+
+
+def _completed(reading: Reading) -> Reading:
+    """Tesseract's page analysis drops or mangles lone cells, such as a quantity, that it reads well in a plain row."""
+    if not _is_sparse(reading.words):
+        return reading
+    good = [word for word in reading.words if (word.confidence or 0) > TRUSTED]
+    rest = unread_rows(reading.image, good) if good else reading.image
+    words = [*good, *unseen(recognise(rest, reading.languages, as_one_block=True) if rest else (), good)]
+    doubtful = [word for word in reading.words if (word.confidence or 0) <= TRUSTED]
+    return replace(reading, words=[*words, *unseen(doubtful, words, least=-1)])
+
+
+def unseen(words: Sequence[Word], known: Sequence[Word], least: float = TRUSTED) -> list[Word]:
     """The confident `words` that are in places where `known` has none."""
     rows = [(row.box, row.words) for row in rows_of(known)]
 
@@ -114,35 +143,10 @@ def unseen(words: Sequence[Word], known: Sequence[Word]) -> list[Word]:
         near = (word.box for band, row in rows if band.top < box.bottom and box.top < band.bottom for word in row)
         return any(other.holds(box) or box.holds(other) for other in near)
 
-    return [w for w in words if (w.confidence or 0) > 0.6 and any(map(str.isalnum, w.text)) and not is_known(w.box)]
-
-
-def _attempt(image: Image.Image, quarter: int, languages: Sequence[str]) -> Reading:
-    rotation = quarter + _skew(_ink(image).rotate(-quarter, expand=True))
-    upright = turned(image, rotation)
-    return Reading(recognise(upright, languages), rotation, upright.size)
+    return [word for word in words if (word.confidence or 0) > least and not is_known(word.box)]
 
 
 def _is_sparse(words: Sequence[Word]) -> bool:
     """Whether this is a form or a table and not prose."""
     cells = [cell.text for row in rows_of(words) if len(row.cells) > 1 for cell in row.cells]
     return len(words) < 5 or sum(len(text) < 16 for text in cells) > max(3, len(cells) / 3)
-
-
-def _ink(image: Image.Image) -> Image.Image:
-    """A small picture of what is darker or lighter than the paper around it."""
-    small = image.reduce(max(1, max(image.size) // 700))
-    return ImageChops.difference(small, small.filter(ImageFilter.BoxBlur(6)))
-
-
-def _skew(ink: Image.Image) -> float:
-    """The small clockwise turn at which rows of ink stand out most sharply."""
-    ink = ImageOps.autocontrast(ink).point(lambda value: 255 * (value > 90))
-
-    def sharpness(angle: float) -> int:
-        profile = ink.rotate(-angle).resize((1, ink.height), Image.Resampling.BOX).tobytes()
-        return sum((a - b) ** 2 for a, b in pairwise(profile))
-
-    rough = max(range(-6, 7), key=sharpness)
-    angle = max((round(rough + step / 5, 1) for step in range(-3, 4)), key=sharpness)
-    return angle if sharpness(angle) > 1.2 * sharpness(0) else 0

@@ -1,16 +1,17 @@
 """A page that has been read. What costs more than its text is worked out when it is asked for."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Literal
 
 from .characters import BREAK, rejoin
 from .evidence import Evidence, WordIndex
 from .geometry import Box, Line, Word, rows_of
 from .layout import blocks_of
-from .tables import Table, find_tables
+from .tables import Table, by_cells, find_tables
 
 if TYPE_CHECKING:
     from .pdf import Pdf
@@ -40,6 +41,7 @@ class Page:
     """Degrees clockwise by which the page was turned to be upright. Sizes, boxes and `image()` are after the turn."""
     _file: "Pdf | Pictures" = field(repr=False, compare=False)
     _recognised: Sequence[Word] = field(default=(), repr=False, compare=False)
+    _traced: Sequence[Box] = field(default=(), repr=False, compare=False)
     _margins: Sequence[Box] = field(default=(), repr=False, compare=False)
 
     @cached_property
@@ -56,7 +58,7 @@ class Page:
 
     def _rules(self) -> Sequence[Box]:
         if self.method not in ("text", "layout"):
-            return ()
+            return self._traced
         with self._pdf.layer(self.number) as layer:
             return layer.rules()
 
@@ -85,9 +87,9 @@ class Page:
 
     @cached_property
     def _indexes(self) -> list[WordIndex]:
-        across = [word for row in self.rows for word in row.words]
-        ordered = [word for block in self._blocks for line in block for word in line.words]
-        return [WordIndex(self.number, words) for words in (ordered, self._drawn, across)]
+        orders = (by_cells(self._blocks, self._rules), chain(*self._blocks), rows_of(self._drawn))
+        lists = [*([word for line in lines for word in line.words] for lines in orders), list(self._drawn)]
+        return [WordIndex(self.number, words) for index, words in enumerate(lists) if words not in lists[:index]]
 
     def occurrences(self, quote: str) -> Iterator[Evidence]:
         """Every place where `quote` stands, whatever its case and spacing. Matches of whole words come first."""
@@ -100,7 +102,7 @@ class Page:
 
     def image(self, max_side: int = 1600) -> bytes:
         """The upright page as a PNG whose longer side has `max_side` pixels."""
-        from .ocr import turned
+        from .cleaning import turned
 
         self._file.source.limits.check("pixels", max_side**2, "That picture")
         side = max(self.width, self.height)  # unknown for an image file that was not read
@@ -110,8 +112,8 @@ class Page:
         return png.getvalue()
 
 
-def text_of(blocks: Iterable[Iterable[Line]]) -> str:
-    return rejoin("\n".join(line.text for block in blocks for line in block))
+def text_of(blocks: Sequence[Sequence[Line]], rules: Callable[[], Sequence[Box]] = tuple) -> str:
+    return rejoin("\n".join(line.text for line in by_cells(blocks, rules)))
 
 
 def _as_printed(lines: Iterable[Line]) -> tuple[Line, ...]:

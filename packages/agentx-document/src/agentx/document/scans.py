@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .characters import BREAK, agree
+from .cleaning import is_blank, turned
 from .errors import OcrUnavailable
 from .geometry import Line, Word
 from .layout import blocks_of
-from .ocr import Ocr, Reading, fitting, is_blank, turned, unseen
+from .ocr import Ocr, Reading, fitting, unseen
 from .page import Page, text_of
 from .triage import Need
 
@@ -64,18 +65,19 @@ def _scanned(page: Page, reading: Reading, words: Sequence[Word]) -> Page:
     confidence = round(reading.confidence, 2)
     if not reading.sure and sum(sum(map(str.isalnum, w.text)) for w in words if (w.confidence or 0) > 0.5) < 5:
         return replace(page, method="unread", text="", problem="OCR found no text in its picture.")
-    blocks = [[_marked(line) for line in block] for block in blocks_of(words)]
+    blocks = [[_marked(line) for line in block] for block in blocks_of(words, lambda: reading.rules)]
     doubt = f"OCR is unsure of it (confidence {confidence}). Check the scan's quality and language."
     return replace(
         page,
         method="ocr",
-        text=text_of(blocks),
+        text=text_of(blocks, lambda: reading.rules),
         problem=doubt if confidence < DOUBTFUL else None,
         confidence=confidence,
-        width=round(reading.size[0], 1),
-        height=round(reading.size[1], 1),
+        width=round(reading.image.width / reading.scale, 1),
+        height=round(reading.image.height / reading.scale, 1),
         rotation=round((page.rotation + reading.rotation + 45) % 360 - 45, 1),
         _recognised=words,
+        _traced=reading.rules,
     )
 
 

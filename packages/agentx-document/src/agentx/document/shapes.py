@@ -34,7 +34,7 @@ def shape_of(model: type[BaseModel]) -> dict[str, Shape]:
         raise InvalidArgument(f"{model.__name__} has no JSON Schema. Use types that pydantic supports.") from error
 
     def walk(schema: dict[str, Any], path: tuple[str, ...], required: bool) -> Shape:
-        options = schema.get("anyOf", [schema])
+        options = [inner | outer for outer in schema.get("anyOf", [schema]) for inner in outer.get("anyOf", [{}])]
         types = [option.get("type") for option in options]
         chosen: dict[str, Any] = next((option for option in options if option.get("type") != "null"), {})
         schema = root.get("$defs", {}).get(chosen.get("$ref", "").rpartition("/")[2], chosen) | schema

@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
 
 from .characters import rejoin
 from .geometry import Box, Line, Span, Word, merged, rows_of, type_size
@@ -21,6 +22,8 @@ class Table:
     page: int
     box: Box
     rows: tuple[tuple[str, ...], ...]
+    _lines: tuple[Line, ...] = field(default=(), repr=False, compare=False)
+    """Each row's words, cell by cell."""
 
     def to_markdown(self) -> str:
         """With the first row as the header."""
@@ -38,8 +41,28 @@ def find_tables(page: int, blocks: Sequence[Sequence[Line]], rules: Sequence[Box
     return sorted(tables, key=lambda table: table.box.top)
 
 
-def _text(words: Sequence[Word]) -> str:
-    return rejoin(" ".join(line.text for line in rows_of(words)))
+def flow(blocks: Sequence[Sequence[Line]], tables: Sequence[Table]) -> Iterator[Line | Table]:
+    """The page's lines, with each table in the place of its own."""
+    owners = {id(word): table for table in tables for line in table._lines for word in line.words}
+    shown = set()
+    for line in (line for block in blocks for line in block):
+        if rest := tuple(word for word in line.words if id(word) not in owners):
+            yield Line(rest)
+        for word in line.words:
+            if (table := owners.get(id(word))) and id(table) not in shown:
+                shown.add(id(table))
+                yield table
+
+
+def by_cells(blocks: Sequence[Sequence[Line]], rules: Callable[[], Sequence[Box]]) -> list[Line]:
+    """The page's lines, with a row of a table as one line, however its cells wrap."""
+    tabular = sum(len(line.cells) > 1 for block in blocks for line in block) > 1
+    parts = flow(blocks, find_tables(0, blocks, rules()) if tabular else ())
+    return [line for part in parts for line in (part._lines if isinstance(part, Table) else (part,))]
+
+
+def _ordered(cell: Sequence[Word]) -> tuple[Word, ...]:
+    return tuple(word for line in rows_of(cell) for word in line.words)
 
 
 def _grids(rules: Sequence[Box]) -> Iterator[list[Box]]:
@@ -73,8 +96,7 @@ def _ruled(page: int, grid: list[Box], words: Sequence[Word]) -> Table | None:
         for word in row.words:
             wall = walls[bisect_right(walls, word.box.middle[0]) - 1]
             bands[bisect_right(ys, word.box.middle[1]) - 1][bisect_right(xs, wall + 0.01) - 1].append(word)
-    rows = [[_text(cell) for cell in row] for band in bands for row in _unstacked(band)]
-    return _table(page, box, rows)
+    return _table(page, box, [row for band in bands for row in _unstacked(band)])
 
 
 def _unstacked(band: list[list[Word]]) -> list[list[list[Word]]]:
@@ -100,6 +122,8 @@ def _runs(lines: Sequence[Line]) -> Iterator[list[tuple[Line, ...]]]:
         spans = [(cell.box.left, cell.box.right) for cell in cells]
         wider, apart = merged(columns + spans, 0), (line.box.top - bottom) / size
         fits = len(wider) >= max(len(columns), len(cells), 2) and len(wider) <= max(len(columns), len(cells)) + 1
+        if len(run) > 1 and len(cells) > len(columns) and apart > 0.8:  # the header of another table
+            fits = False
         if not (run and fits and apart < (2.5 if len(cells) > 1 else 0.6)):
             yield run
             run, wider = [], spans
@@ -119,24 +143,31 @@ def _aligned(page: int, run: list[tuple[Line, ...]]) -> Table | None:
         return None
     if len(starts) == 2 and all(_MARKER.fullmatch(cells[0].text) for cells in full):  # a list
         return None
+    # The parts of a formula line up too, and so does a list of contents.
+    texts = [cell.text for cells in run for cell in cells]
+    plain = sum(bool(_DATUM.search(text)) and not _FORMULA.search(text) for text in texts)
+    if plain <= 0.7 * len(texts) or max(map(len, texts)) < 3:
+        return None
+    gaps = [(below[0].box.top - above[0].box.bottom) / type_size(below[0].words) for above, below in pairwise(run)]
+    padded = [gap > min(gaps) + 0.2 for gap in gaps]
     rows: list[list[list[Word]]] = []
-    for cells in run:
-        if len(cells) > 1:  # a lone cell is the rest of the one above
+    for cells, spaced in zip(run, [True, *padded], strict=True):
+        wordy = all(any(map(str.isalpha, cell.text)) for cell in cells)
+        runs_on = len(cells) < len(starts) or any(cell.text[0].islower() for cell in cells)
+        wraps = not spaced and (len(cells) == 1 or (sum(padded) > 1 and wordy and runs_on))
+        if not wraps:
             rows.append([[] for _ in starts])
         for cell in cells:
             rows[-1][bisect_right(starts, cell.box.left) - 1] += cell.words
-    texts = [[_text(cell) for cell in row] for row in rows]
-    # The parts of a formula line up too, and so does a list of contents.
-    filled = [text for row in texts for text in row if text]
-    plain = sum(bool(_DATUM.search(text)) and not _FORMULA.search(text) for text in filled)
-    return _table(page, Box.around(boxes), texts) if plain > 0.7 * len(filled) and max(map(len, filled)) > 2 else None
+    return _table(page, Box.around(boxes), rows)
 
 
-def _table(page: int, box: Box, rows: list[list[str]]) -> Table | None:
+def _table(page: int, box: Box, rows: list[list[list[Word]]]) -> Table | None:
     columns = [column for column in zip(*filter(any, rows), strict=True) if any(column)]
     if len(columns) < 2 or len(columns[0]) < 2:
         return None
-    cells = [cell for column in columns for cell in column if cell]
-    if 2.5 * len(cells) < len(columns) * len(columns[0]):  # labels in a diagram
+    if 2.5 * sum(map(bool, chain(*columns))) < len(columns) * len(columns[0]):  # labels in a diagram
         return None
-    return Table(page, box, tuple(zip(*columns, strict=True)))
+    cells = [[_ordered(cell) for cell in row] for row in zip(*columns, strict=True)]
+    texts = tuple(tuple(rejoin(Line(cell).text) for cell in row) for row in cells)
+    return Table(page, box, texts, tuple(Line(tuple(chain(*row))) for row in cells))

@@ -7,18 +7,20 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from statistics import median
 from typing import Any
 
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped]
 from pypdfium2 import PdfMatrix
 
 from .characters import BREAK, tidy
-from .geometry import UNSPACED, Box, Span, Word
+from .geometry import RIGHT_TO_LEFT, UNSPACED, Box, Span, Word
 from .layout import GUTTER
 
 _WORD = re.compile(rf"[^\s{BREAK}]+{BREAK}?")
 _LINE = re.compile(rf"[^\s{BREAK}](?:[^\r\n{BREAK}]*[^\s{BREAK}])?")
 _WORDY = re.compile(rf"[^\W\d]{{4}}|\d[\d.,]{{2}}\d|[{UNSPACED}]{{2}}")
+_ALL_BACKWARD = re.compile(rf"(?=.*{RIGHT_TO_LEFT.pattern})[^\dA-Za-z]+")
 MAX_OBJECTS = 20_000
 
 
@@ -70,8 +72,19 @@ class TextLayer:
 
     def words(self) -> list[Word]:
         """In the order they were drawn. One that is broken at the end of a line ends with `BREAK`."""
-        found = _WORD.finditer(self.characters)
-        return [Word(text, self._box(w.start(), w.end() - 1)) for w in found if (text := tidy(w[0]))]
+        words = []
+        for found in _WORD.finditer(self.characters):
+            first, last, text = found.start(), found.end() - 1, tidy(found[0])
+            # PDFium leaves some right-to-left words in the order of their glyphs.
+            if (
+                not text.isascii()
+                and _ALL_BACKWARD.fullmatch(text)
+                and self._box(first, first).left < self._box(last, last).left
+            ):
+                text = text[::-1]
+            if text:
+                words.append(Word(text, self._box(first, last)))
+        return words
 
     def fonts(self) -> frozenset[bytes]:
         name, names = ctypes.create_string_buffer(128), set()
@@ -82,24 +95,26 @@ class TextLayer:
 
     def jumps_back(self) -> bool:
         """Whether the page was drawn out of order, judged from the two ends of each line."""
-        if self._turn or self.rotation:
+        if self._turn or self.rotation or RIGHT_TO_LEFT.search(self.characters):
             return True
         # Lines without a word are mostly parts of formulas and labels in figures, which have no order to restore.
         lines = [line for line in self._lines if len(self._lines) < 20 or _WORDY.search(self.characters, *line)]
         boxes = [self._box(start, end - 1) for start, end in lines]
-        top = 0
-        for index, (before, box) in enumerate(pairwise(boxes), 1):
+        for (start, end), box in zip(lines, boxes, strict=True):
+            if end - start > 80 and box.height > 2 * max(self._box(i, i).height for i in (start, end - 1)):
+                return True  # PDFium runs staggered lines of two columns into one
+        columns, formulas = [boxes[:1]], len(lines) < 0.8 * len(self._lines)
+        for before, box in pairwise(boxes):
             if box.bottom < before.top + 0.3 * before.height:
-                column = boxes[top:index]
-                long = sorted(line.width / (line.height or 1) for line in column)[len(column) // 2] > 12
-                if not (long and len(column) >= 8 and box.left > before.right):  # a full column, and then the next
+                if box.left < before.right or len(columns[-1]) < 8:  # anything but a full column and then the next
                     return True
-                top = index
-            elif box.top > before.bottom - 0.3 * before.height:
-                continue
-            elif box.right < before.left:
-                return True
-        return False
+                columns.append([])
+            elif box.top < before.bottom - 0.3 * before.height:
+                split_row = abs(box.top - before.top) < 0.1 and box.left - before.right > 2 * box.height
+                if (split_row and not formulas) or box.right < before.left:
+                    return True
+            columns[-1].append(box)
+        return len(columns) > 1 and any(median(box.width - 10 * box.height for box in column) < 0 for column in columns)
 
     def crosses_gutter(self) -> bool:
         """Whether three lines in a row have a wide gap in one place, as columns that were drawn row by row do."""

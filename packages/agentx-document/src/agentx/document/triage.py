@@ -55,7 +55,7 @@ def _in_order(page: Page, layer: "TextLayer") -> Page:
     if (shuffled := layer.jumps_back()) or layer.crosses_gutter():
         blocks = blocks_of(layer.words(), layer.rules)
         if shuffled or len(blocks) > 1:
-            return replace(page, method="layout", text=text_of(blocks))
+            return replace(page, method="layout", text=text_of(blocks, layer.rules))
     text = tidy(layer.characters.replace(" \r\n", "\n").replace("\r", ""))
     return replace(page, method="text", text=rejoin(text).strip())
 
