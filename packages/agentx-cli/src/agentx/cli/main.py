@@ -1,6 +1,7 @@
 """Choose a command and report its errors. Only that command's module is imported, so that start-up stays quick."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,6 +12,7 @@ COMMANDS = {
     "sessions": "list, show, export or delete sessions",
     "approve": "decide what a session is waiting for",
     "resume": "continue a blocked or interrupted session",
+    "trust": "let this folder's .agentx/ settings take effect",
     "doctor": "check what is installed and what is missing",
     "doc": "read a PDF or scan",
     "scene": "list or run scenes",
@@ -25,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
         words.insert(0, "chat")
-    parser = argparse.ArgumentParser(prog="agentx", description="Agents that do real work.")
+    parser = argparse.ArgumentParser(prog="agentx", description="With no command, agentx opens the chat.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
@@ -47,5 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except AgentXError as error:
         print(f"agentx: {printable(str(error))}", file=sys.stderr)
         return 1
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         return 130

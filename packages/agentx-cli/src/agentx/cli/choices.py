@@ -1,0 +1,66 @@
+"""What the user chose for one session. It is stored with the session, so that a resume gets the same agent."""
+
+import argparse
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal, Self, get_args
+
+from .home import add_store_option
+
+Mode = Literal["default", "accept-edits", "plan", "bypass"]
+_KEY = "agentx.cli"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """None leaves a choice to the settings."""
+
+    folder: str = field(default_factory=os.getcwd)
+    model: str | None = None
+    base_url: str | None = None
+    context_window: int | None = None
+    temperature: float | None = None
+    mode: Mode | None = None
+    allow: list[str] | None = None
+    ask: list[str] | None = None
+    deny: list[str] | None = None
+    tools: list[str] | None = None
+    job: Literal["open", "named file"] | None = None
+    """What a script's prompt is about. None in the chat."""
+
+    @classmethod
+    def stored_in(cls, metadata: Mapping[str, Any]) -> Self | None:
+        """None for a session that another program made."""
+        return cls(**metadata[_KEY]) if _KEY in metadata else None
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return {_KEY: asdict(self)}
+
+    def with_model(self, name: str) -> Self:
+        return replace(self, model=name, base_url=None, context_window=None, temperature=None)
+
+    def with_flags(self, args: argparse.Namespace) -> Self:
+        given = {each.name: getattr(args, each.name, None) for each in fields(self)}
+        base = self.with_model(args.model) if args.model not in (None, self.model) and self.model else self
+        return replace(base, **{name: value for name, value in given.items() if value is not None})
+
+
+def add_agent_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-m", "--model", help="provider:name, or a name from models.json")
+    add("--base-url", metavar="URL", help="the address of the model's server")
+    add("--context-window", type=int, metavar="TOKENS", help="the model's context window, if it is not known")
+    add("--temperature", type=float, help="the model's sampling temperature")
+    add("--permission-mode", dest="mode", choices=get_args(Mode), help="what runs without asking")
+    add("--allow", action="append", metavar="RULE", help="run these calls without asking: 'shell(git status*)'")
+    add("--ask", action="append", metavar="RULE", help="ask before these calls")
+    add("--deny", action="append", metavar="RULE", help="refuse these calls")
+    add("--tools", type=_names, metavar="NAMES", help="the built-in tools to offer: 'read_file,shell*', or '*'")
+    add("--dev", action="store_true", help="log every request, response and call to ~/.agentx/dev.log")
+    add_store_option(parser)
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()

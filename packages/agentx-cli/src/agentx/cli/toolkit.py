@@ -1,0 +1,86 @@
+"""The toolsets for one folder. They outlive changes of model and session, so MCP servers start only once."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from agentx import tools
+from agentx.components import Model, Toolset
+from agentx.core import InvalidArgument
+from agentx.runtime import catalog, skills, subagents_from
+
+from .config import read_json
+from .home import home
+from .settings import Project
+from .shortlist import BASIC
+
+
+def installed(module: str) -> bool:
+    parent = module.rpartition(".")[0]
+    return (not parent or installed(parent)) and find_spec(module) is not None
+
+
+def has_shell() -> bool:
+    return os.name == "posix" and shutil.which("bash") is not None
+
+
+class Toolkit:
+    def __init__(self, project: Project, resolver: Callable[[str], Model]) -> None:
+        self._project = project
+        self.files = tools.files(project.folder, exclude=project.hidden)
+        self._basic: list[Toolset] = [self.files, *([tools.shell(project.folder)] if has_shell() else [])]
+        self.mcp = _mcp_servers(project)
+        self.skills = skills(*self._folders("skills"))
+        self.subagents = subagents_from(*self._folders("agents"), resolver=resolver)
+
+    def offering(self, patterns: Sequence[str]) -> list[Toolset]:
+        """The built-in tools whose names match, and all that the user has added."""
+        built_in = [*self._basic, *([] if set(patterns) <= set(BASIC) else self._others)]
+        return [catalog(built_in, allow=patterns), self.skills, self.subagents, self.mcp]
+
+    async def aclose(self) -> None:
+        await catalog([*self._basic, self.subagents, self.mcp, *vars(self).get("_others", ())]).aclose()
+
+    @cached_property
+    def _others(self) -> list[Toolset]:
+        found: list[Toolset] = [tools.todos(), tools.web()]
+        if installed("agentx.document"):
+            from agentx.document import documents
+
+            found.append(documents(self._project.folder))
+        if installed("agentx.browser"):
+            from agentx.browser import browser
+
+            found.append(browser())
+        return found
+
+    def _folders(self, name: str) -> list[Path]:
+        """The user's folder first, so that a project cannot replace what is in it."""
+        own, project = home() / name, self._project.config / name
+        folders = [own] if own.is_dir() else []
+        if project.is_dir() and project.resolve() != own.resolve():
+            links = (path for path in project.rglob("*") if path.is_symlink())
+            if stray := next((path for path in (project, *links) if not self._project.holds(path)), None):
+                logging.getLogger("agentx").warning(
+                    "Not loaded: %s, since %s leads out of the project.", project, stray
+                )
+            else:
+                folders.append(project)
+        return folders
+
+
+def _mcp_servers(project: Project) -> tools.McpServers:
+    servers = tools.mcp_servers(None)
+    for path in project.sources("mcp.json"):
+        if read_json(path, dict[str, Any]):
+            found = tools.mcp_servers(path, variables=os.environ)
+            for name in found.status:
+                if name in servers.status:
+                    raise InvalidArgument(f"{path}: you have an MCP server named {name!r} already. Rename one.")
+                servers.add(found[name])
+    return servers

@@ -1,0 +1,211 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from agentx.components.testing import call
+from agentx.providers.testing import Failure
+
+pytestmark = pytest.mark.usefixtures("configured")
+
+
+def offered(request):
+    return [tool["function"]["name"] for tool in request["tools"]]
+
+
+def test_the_answer_goes_to_stdout_and_activity_to_stderr(cli, llm):
+    llm.replies += [call("read_file", path="notes.txt"), "It is 4711."]
+    done = cli("run", "What is the code?")
+    assert (done.code, done.out, done.err) == (0, "It is 4711.\n", "→ read_file notes.txt\n")
+    assert "4711" in llm.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(("words", "sent"), [(["Count"], "Count\n\n一\r\n二"), ([], "一\r\n二"), (["-"], "一\r\n二")])
+def test_piped_input_joins_the_prompt(cli, llm, words, sent):
+    llm.replies += ["Two."]
+    assert cli("run", *words, stdin="\ufeff一\r\n二".encode()).code == 0
+    assert llm.requests[0]["messages"][-1]["content"] == sent
+
+
+def test_json_events_end_with_the_result(cli, llm):
+    llm.replies += [call("read_file", path="notes.txt"), "4711 \x9b2J"]
+    done = cli("run", "--json", "Code?")
+    events = [json.loads(line) for line in done.out.splitlines()]
+    assert {"tool_started", "tool_finished", "text_delta"} <= {event["type"] for event in events}
+    assert (events[-1]["type"], events[-1]["status"], events[-1]["text"]) == ("finished", "completed", "4711 \x9b2J")
+    assert "\x9b" not in done.out
+
+
+def test_control_characters_are_shown_and_not_obeyed(cli, llm):
+    llm.replies += [call("read_file", path="\x1b]0;x\x07"), "a\x1b[2J\rb\r\nc"]
+    done = cli("run", "--session", "s", "Go")
+    assert done.out == "a\\x1b[2J\\rb\nc\n"
+    assert not re.search("[\x1b\x07\r]", done.err + cli("sessions", "show", "s").out)
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ([" "], "prompt is blank"),
+        (["--model", "nosuch:x", "Hi"], "nosuch"),
+        (["--model", "anthropic:claude-sonnet-4-5", "Hi"], "ANTHROPIC_API_KEY"),
+        (["--allow", "shell(", "Hi"], "not a permission rule"),
+        (["--context-window", "0", "Hi"], "context_window"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, words, advice):
+    done = cli("run", *words)
+    assert (done.code, done.out, done.err.count("\n")) == (1, "", 1)
+    assert advice in done.err
+
+
+def test_a_missing_extra_gets_one_line(project):
+    hide = "import sys; sys.modules['mistralrs'] = None; from agentx.cli import main; sys.exit(main())"
+    words = [sys.executable, "-c", hide, "run", "--model", f"local:{project}", "Hi"]
+    done = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "[local]" in done.stderr
+
+
+def test_a_server_that_is_down_gets_one_line(cli, closed_url):
+    done = cli("run", "--model", "openai-chat:x", "--base-url", closed_url, "Hi")
+    assert (done.code, done.err.count("\n")) == (1, 1)
+    assert closed_url.split("/")[2] in done.err
+
+
+def test_without_a_model_it_says_how_to_set_one(cli, home):
+    (home / "settings.json").unlink()
+    assert "--model" in cli("run", "Hi").err
+
+
+def test_a_blocked_run_is_approved_and_resumed_from_anywhere(cli, llm, project, monkeypatch, tmp_path_factory):
+    llm.replies += [call("shell", command="echo hi > made.txt"), "Made."]
+    blocked = cli("run", "--session", "job", "Make it")
+    assert blocked.code == 3
+    assert "$ echo hi > made.txt" in blocked.err
+    assert "agentx approve job && agentx resume job" in blocked.err
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    assert cli("resume", "job").code == 3
+    assert cli("approve", "job", "--retry").code == 1
+    assert not (project / "made.txt").exists()
+    assert cli("approve", "job").out == "Approved: shell echo hi > made.txt\n"
+    done = cli("resume", "job")
+    assert (done.code, done.out, (project / "made.txt").read_text()) == (0, "Made.\n", "hi\n")
+    assert "Nothing is waiting" in cli("approve", "job").err
+
+
+def test_several_requests_are_not_approved_by_accident(cli, llm, project):
+    llm.replies += [[call("write_file", path=name, content="x") for name in "ab"], "Left alone."]
+    cli("run", "--session", "job", "Write")
+    assert "Several" in cli("approve", "job").err
+    assert cli("approve", "job", "--all", "--deny", "Not today.").code == 0
+    assert cli("resume", "job").code == 0
+    assert "Not today." in llm.requests[1]["messages"][-1]["content"]
+    assert not (project / "a").exists()
+
+
+def test_a_failed_run_can_be_resumed(cli, llm):
+    llm.replies += [Failure(401), "Back."]
+    assert cli("run", "--session", "job", "Hi").code == 1
+    assert cli("resume", "job").out == "Back.\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "made"),
+    [
+        (["--allow", "write_file(*.md)"], 0, True),
+        (["--allow", "write_file(*.py)"], 3, False),
+        (["--permission-mode", "accept-edits"], 0, True),
+        (["--permission-mode", "plan"], 0, False),
+        (["--permission-mode", "bypass", "--ask", "write_file"], 3, False),
+        (["--permission-mode", "bypass", "--deny", "write_file"], 0, False),
+    ],
+)
+def test_flags_decide_what_runs(cli, llm, project, flags, code, made):
+    llm.replies += [call("write_file", path="a.md", content="x"), "Done."]
+    assert (cli("run", *flags, "Write").code, (project / "a.md").exists()) == (code, made)
+
+
+def test_a_session_keeps_its_conversation_and_model_but_not_its_leave(cli, llm):
+    llm.replies += ["Noted.", call("write_file", path="a", content="x")]
+    cli("run", "--session", "s", "-m", "small", "--temperature", "0", "--permission-mode", "bypass", "I am Ada")
+    assert cli("run", "--session", "s", "--tools", "write_file", "Write").code == 3
+    assert (llm.requests[1]["model"], llm.requests[1]["temperature"]) == ("small", 0)
+    assert "I am Ada" in json.dumps(llm.requests[1])
+
+
+@pytest.mark.parametrize(
+    ("flags", "more"),
+    [
+        ([], []),
+        (["--ask", "write_file"], ["write_file"]),
+        (["--allow", "shell(git *)"], ["shell"]),
+        (["--permission-mode", "accept-edits"], ["write_file", "edit_file"]),
+    ],
+)
+def test_a_small_model_is_offered_only_what_it_can_use(cli, llm, flags, more):
+    llm.replies += ["Hi."]
+    cli("run", "-m", "small", *flags, "Hi")
+    assert offered(llm.requests[0]) == ["read_file", "glob", "grep", *more]
+
+
+def test_a_small_model_is_not_offered_a_search_for_a_named_file_and_still_blocks(cli, llm):
+    llm.replies += [call("write_file", path="a", content="x")]
+    assert cli("run", "-m", "small", "What is in notes.txt?").code == 3
+    assert offered(llm.requests[0]) == ["read_file"]
+
+
+def test_a_large_model_is_offered_everything_installed(cli, llm):
+    llm.replies += ["Hi."]
+    cli("run", "Hi")
+    assert {"shell", "edit_file", "todo_write", "browser_open", "document_read"} <= set(offered(llm.requests[0]))
+
+
+def test_sessions_are_listed_shown_exported_and_deleted(cli, llm, project):
+    from agentx.runtime import read_export
+
+    llm.replies += [call("read_file", path="notes.txt"), "It is 4711."]
+    cli("run", "--session", "door", "What is the code?")
+    assert re.fullmatch(r"door .* completed  What is the code\?\n", cli("sessions", "list").out)
+    assert cli("sessions", "list", "--status", "blocked").out == ""
+    assert json.loads(cli("sessions", "list", "--json").out)["id"] == "door"
+    assert "→ read_file notes.txt" in cli("sessions", "show", "door").out
+    cli("sessions", "export", "door", "door.jsonl")
+    (project / "piped.jsonl").write_text(cli("sessions", "export", "door").out)
+    assert read_export("door.jsonl").entries == read_export("piped.jsonl").entries != ()
+    assert cli("sessions", "delete", "door").code == 0
+    assert "There is no session 'door'" in cli("sessions", "show", "door").err
+
+
+def test_the_dev_log_has_everything_but_keys(cli, llm, home, project, put):
+    put(home / "credentials.json", {llm.url: "hunter2-secret"})
+    (project / "notes.txt").write_text("key: hunter2-secret")
+    llm.replies += [call("read_file", path="notes.txt"), "Read."]
+    cli("run", "--dev", "Read")
+    text = (home / "dev.log").read_text()
+    records = [json.loads(line) for line in text.splitlines()]
+    kinds = [record["type"] for record in records]
+    assert kinds == ["request", "response", "tool_started", "tool_finished", "request", "response", "stopped"]
+    assert (records[4]["earlier_messages"], len(records[4]["messages"])) == (1, 2)
+    assert "hunter2" not in text
+    assert "key: [redacted]" in text
+    assert [(home / name).stat().st_mode & 0o077 for name in ("dev.log", "credentials.json")] == [0, 0]
+
+
+def test_doctor_says_what_is_missing(cli, home, monkeypatch):
+    assert cli("doctor").code == 0
+    monkeypatch.setenv("PATH", "")
+    (home / "settings.json").write_text('{"model": "anthropic:claude-sonnet-4-5"}')
+    found = cli("doctor")
+    assert found.code == 1
+    assert re.search("PROBLEM .*ANTHROPIC_API_KEY", found.out)
+    assert re.search("missing +tesseract.*apt-get install", found.out)
+
+
+def test_help_imports_nothing_heavy():
+    words = [sys.executable, "-X", "importtime", "-m", "agentx.cli", "--help"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert "sessions" in done.stdout
+    assert not re.search("pydantic|textual|asyncio", done.stderr)
