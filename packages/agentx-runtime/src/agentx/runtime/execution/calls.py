@@ -127,7 +127,8 @@ async def _execute(run: Run, launch: Launch) -> None:
             run.journal.stage(*launch.recorded)
         else:
             await _attempt(run, launch)
-    await run.journal.commit()
+    if not launch.saved_by_caller:
+        await run.journal.commit()
 
 
 async def _attempt(run: Run, launch: Launch) -> None:

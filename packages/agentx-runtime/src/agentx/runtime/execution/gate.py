@@ -29,6 +29,8 @@ class Launch:
     """Its idempotency key, if that is not to be a new one."""
     recorded: Sequence[Entry] = ()
     """Entries to journal in place of running it."""
+    saved_by_caller: bool = False
+    """The caller commits the result before it awaits anything else, so the next call's start shares that sync."""
 
 
 def refusal(call: ToolCall, text: str) -> ToolFinished:

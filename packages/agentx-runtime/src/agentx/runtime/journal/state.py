@@ -44,6 +44,7 @@ class State:
         """Remembered approvals: tool, schema and target."""
         self.values: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._unanswered = 0
+        self._fresh_decision = False
         for entry in entries:
             self.apply(entry)
 
@@ -63,7 +64,7 @@ class State:
         """Whether an owner would have work that nobody need ask for: a run under way, a decision or input."""
         status = self.run.status if self.run else "completed"
         if status == "blocked":
-            return bool(self.steering()) or any(call.decided for call in self.unfinished())
+            return bool(self.steering()) or (self._fresh_decision and any(call.decided for call in self.unfinished()))
         return status == "running" or (status == "completed" and bool(self.queue))
 
     def remembers(self, pending: e.Pending) -> bool:
@@ -214,7 +215,7 @@ class State:
         pending = self.pending.pop(entry.pending_id, None)
         if pending is None:
             return
-        self.decisions[pending.id] = entry
+        self.decisions[pending.id], self._fresh_decision = entry, True
         if entry.remember and entry.arguments is None and pending.targets is not None:
             self.grants.update(_grants(pending))
         if record := self._waiter(pending):
@@ -266,6 +267,7 @@ class State:
                     record.open -= {pending.id}
 
     def _resumed(self, entry: e.Resumed) -> None:
+        self._fresh_decision = False
         if run := self.runs.get(entry.run_id):
             run.aborted = run.aborted and not entry.revives
             if run.stop and not set(run.stop.blockers) & {"approval", "question", "unknown_outcome"}:
