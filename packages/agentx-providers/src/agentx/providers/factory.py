@@ -66,7 +66,7 @@ def model(
         raise InvalidArgument(f"max_retries must be a whole number from zero up, not {max_retries!r}.")
     if preset.protocol == "local":
         if base_url or api_key or client or rate_limit or price:
-            raise InvalidArgument("A local: model runs in this process, so it takes only settings and context_window.")
+            raise InvalidArgument("A local: model runs on this machine, so it takes only settings and context_window.")
         _require("local", "mistralrs", "huggingface_hub")
         from .local.model import LocalModel
 

@@ -99,5 +99,4 @@ def _without_ambient_headers(sdk: Any, key: str) -> Mapping[str, Any]:
     """The SDKs add headers from the environment. Those are meant for their own vendor alone."""
     lines = os.environ.get(f"{sdk.__name__.upper()}_CUSTOM_HEADERS", "").splitlines()
     names = ["OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in lines)]
-    header, value = ("Authorization", f"Bearer {key}") if sdk.__name__ == "openai" else ("X-Api-Key", key)
-    return {name: value if name.lower() == header.lower() else sdk.omit for name in names}
+    return {name: f"Bearer {key}" if name.lower() == "authorization" else sdk.omit for name in names}

@@ -115,7 +115,8 @@ class AnthropicCodec(Codec):
     path, field, decoder, valid_id = "/v1/messages", "messages", AnthropicDecoder, r"[A-Za-z0-9_-]{1,64}"
 
     def check(self) -> None:
-        """Every setting has a counterpart."""
+        # The API version that the SDK asks for has no sampling parameters.
+        self.refuse(temperature=self.settings.temperature, top_p=self.settings.top_p)
 
     def head(self, request: ModelRequest) -> Json:
         settings, (instructions, schema) = self.settings, self.output(request)
@@ -138,8 +139,6 @@ class AnthropicCodec(Codec):
             "tools": self.tools(request),
             "output_config": config or None,
             "thinking": thinking,
-            "temperature": settings.temperature,
-            "top_p": settings.top_p,
             "stop_sequences": list(settings.stop) or None,
         }
 

@@ -96,7 +96,8 @@ def chat(body: Json) -> None:
 def responses(body: Json) -> None:
     functions = [tool for tool in body.get("tools", ()) if tool["type"] == "function"]
     _openai(body, functions, body.get("text", {}).get("format", {}))
-    items, steps = body["input"], []
+    items: list[Json] = body["input"]
+    steps = []
     for item, following in zip(items, [*items[1:], {}], strict=True):
         kind = item.get("type", "message")
         if kind == "reasoning":
@@ -115,6 +116,7 @@ def responses(body: Json) -> None:
 
 def anthropic(body: Json) -> None:
     need(body.get("max_tokens"), "max_tokens is required.")
+    need(not body.keys() & {"temperature", "top_p", "top_k"}, "Sampling parameters have been removed.")
     need(body["messages"][0]["role"] == "user", "The first message must be the user's.")
     for tool in (tool for tool in body.get("tools", ()) if "input_schema" in tool):
         need(re.fullmatch(_NAME, tool["name"]), f"The tool name {tool['name']!r} is invalid.")

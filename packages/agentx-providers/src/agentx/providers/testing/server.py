@@ -67,7 +67,8 @@ class StrictServer:
 
     def model(self, name: str = "openai-chat:test", **options: Any) -> Model:
         """`agentx.providers.model`, pointed at this server."""
-        return model(name, **{"base_url": self.url, "api_key": self._key or "test-key"} | options)
+        options = {"base_url": self.url, "api_key": self._key or "test-key", **options}
+        return model(name, **options)
 
     def _next(self, body: Json) -> Scripted:
         with self._lock:

@@ -1,0 +1,1 @@
+"""The embedded model: mistral.rs in a child process."""
