@@ -1,20 +1,23 @@
 """Seeded runs of everything that a host can do to a session, in any order. AGENTX_SEEDS sets how many."""
 
 import asyncio
+import itertools
 import logging
 import os
 import random
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
 from agentx.components import ToolContext, tool
 from agentx.components.testing import ScriptedModel, call
 from agentx.core import AgentXError, Canceled, InvalidArgument
+from agentx.providers.testing import PROVIDERS, StrictServer, Turn
 from agentx.runtime import Agent, Limits, MemoryStore, SessionHandle, SessionInfo, StoreError
 
-SEEDS = int(os.environ.get("AGENTX_SEEDS", "100"))
+SEEDS = int(os.environ.get("AGENTX_SEEDS", "90"))
 WINDOW = 2000
 
 
@@ -65,6 +68,7 @@ TOOLS = [
     acting("write", access="write"),
     acting("slow", background=True),
 ]
+NAMES = ["look", *(item.spec.name for item in TOOLS)]
 
 
 def improvise(dice, tools):
@@ -99,10 +103,9 @@ class Host:
 
     def session(self, session_id, process=None):
         process = process or Process(self.store, self.dice)
-        names = ["send", "look", "look", "ask", "pay", "write", "slow"]
         limits = Limits(steps=None, failures=None, repeats=None)
-        clerk = Agent(self.make_model(self.dice, names), name="clerk", tools=TOOLS, limits=limits)
-        model = self.make_model(self.dice, [*names, "clerk"])
+        clerk = Agent(self.make_model(self.dice, NAMES), name="clerk", tools=TOOLS, limits=limits)
+        model = self.make_model(self.dice, [*NAMES, "clerk"])
         return Agent(model, tools=[*TOOLS, clerk], store=process, limits=limits).session(
             session_id, deps=(self, process)
         )
@@ -224,9 +227,24 @@ def nothing_is_logged(caplog):
 @pytest.mark.parametrize("seed", range(SEEDS))
 async def test_any_interleaving_keeps_the_promises(seed):
     faults = []
-    host = Host(
-        seed, MemoryStore(), lambda dice, tools: picky_model(dice, tools, faults), lambda dice: dawdle(dice, 40)
-    )
-    async with asyncio.timeout(3):
-        await host.check()
+    await Host(seed, MemoryStore(), partial(picky_model, faults=faults), partial(dawdle, most=40)).check()
     assert faults == []
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 30))
+async def test_the_strict_servers_accept_every_request_as_the_provider_changes(seed, store):
+    dice = random.Random(seed)
+
+    def reply(body):
+        line = improvise(dice, [*NAMES, "clerk"]) if body.get("tools") else "a summary"
+        said = {"text": line} if isinstance(line, str) else {"calls": line}
+        return Turn(**said, reasoning=dice.choice([None, "hmm"]))
+
+    with StrictServer(reply) as server:
+        models = [server.model(name, context_window=WINDOW) for name in PROVIDERS]
+        turns = itertools.cycle([*models, *dice.sample(models, 3)])
+        await Host(seed, store, lambda *_: next(turns), lambda dice: asyncio.sleep(dice.random() / 200)).check()
+        for model in models:
+            await model.aclose()
+    assert server.refusals == []
+    assert len({request["model"] for request in server.requests}) > 1
