@@ -70,13 +70,15 @@ class Capture:
         self._unread = 0
         self._lock = threading.Lock()
 
-    def drain(self, stream: BufferedReader, limit: float = float("inf"), flooded: Callable[[], None] = bool) -> None:
+    def drain(
+        self, stream: BufferedReader, limit: float = float("inf"), flooded: Callable[[], None] | None = None
+    ) -> None:
         """Read to the end, or call `flooded` once `limit` bytes have come. Blocks, so give it a thread."""
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with stream:
             while chunk := stream.read1(2**16):
                 self._add(decoder.decode(chunk))
-                if (limit := limit - len(chunk)) < 0:
+                if (limit := limit - len(chunk)) < 0 and flooded:
                     flooded()
                     break
         self._add(decoder.decode(b"", final=True))

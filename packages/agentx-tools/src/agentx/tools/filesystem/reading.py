@@ -27,6 +27,12 @@ def encoding_of(data: bytes) -> str:
     return json.detect_encoding(data)
 
 
+def image_type(data: bytes) -> str | None:
+    """By content, since one mislabelled image makes a provider refuse every later request."""
+    match = _IMAGE.match(data)
+    return match and f"image/{match.lastgroup}"
+
+
 def size_of(file: Path, name: str) -> int:
     """Refuses folders, and pipes and devices, which could block for ever."""
     status = file.stat()
@@ -52,13 +58,13 @@ def show(file: Path, name: str, start: int, lines: int, column: int) -> tuple[st
     with file.open("rb") if data is None else io.BytesIO(data) as stream:
         head = stream.read(4096)
         stream.seek(0)
-        if not (image := _IMAGE.match(head)):
+        if not (image := image_type(head)):
             if "\0" in head.decode(encoding_of(head), "replace"):
                 raise ToolError(f"{name} is a binary file. Only text and PNG, JPEG, GIF or WebP images can be read.")
             return _excerpt(stream, encoding_of(head), start, lines, column), fingerprint(data)
     if data is None:
         raise ToolError(f"{name} is an image of over {MAX_BYTES >> 20} MB. Make a smaller copy.")
-    return Image(data, f"image/{image.lastgroup}"), fingerprint(data)
+    return Image(data, image), fingerprint(data)
 
 
 def _excerpt(stream: BinaryIO, encoding: str, start: int, lines: int, column: int) -> str:

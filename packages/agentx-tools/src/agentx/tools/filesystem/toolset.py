@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from agentx.components import (
     Image,
@@ -17,22 +16,19 @@ from agentx.components import (
     ToolError,
     ToolGroup,
     ToolOutput,
-    in_thread,
     output,
     tool,
 )
 
 from ..folders import Roots, existing
 from ..output import clipped, noted
-from .changes import Change, apply, unified
+from .changes import Change, apply, changing, on_disk, unified
 from .editing import edited, rewritten
 from .reading import MAX_BYTES, fingerprint, load, show
 from .search import find_files, find_lines, scope_of
 
-T = TypeVar("T")
 MAX_EDITS = 200
 MAX_DIFF_CHARS = 200_000
-_changing = threading.Lock()  # shared, since two toolsets may have the same root
 
 
 @dataclass(frozen=True)
@@ -80,7 +76,7 @@ class Files(ToolGroup):
         if member is None or name not in plans:
             return None
         member.touches(arguments)  # validates them
-        return await _on_disk(lambda: _diff(plans[name]()))
+        return await on_disk(lambda: _diff(plans[name]()))
 
     async def read_file(
         self, context: ToolContext, path: str, start: int = 1, lines: int = 2000, column: int = 1
@@ -89,7 +85,7 @@ class Files(ToolGroup):
         if min(start, column) < 0 or lines < 1:
             raise ToolError("start and column count from 1, and lines must be at least 1.")
         file, name = self._locate(path)
-        shown, seen = await _on_disk(lambda: show(file, name, start or 1, lines, column or 1))
+        shown, seen = await on_disk(lambda: show(file, name, start or 1, lines, column or 1))
         _remember(context, file, seen)
         return shown
 
@@ -113,7 +109,7 @@ class Files(ToolGroup):
                 raise ToolError(f"{name} {why}. Read it first, so that nothing is lost.")
             return [change]
 
-        [change], diff = await _on_disk(lambda: _commit(plan))
+        [change], diff = await on_disk(lambda: _commit(plan))
         _remember(context, file, fingerprint(change.after))
         return output(f"Wrote {name}.", data={"diff": diff})
 
@@ -130,14 +126,14 @@ class Files(ToolGroup):
         old, new = self._entry(source), self._entry(destination)
 
         def move() -> None:
-            with _changing:
+            with changing:
                 old.lstat()
                 if os.path.lexists(new) or new.is_relative_to(old):
                     raise ToolError(f"{destination} exists or is inside the source. Give a new, full path.")
                 new.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(old, new)
 
-        await _on_disk(move)
+        await on_disk(move)
         _remember(context, new, context.state.pop(str(old), None))
         return f"Moved {self._policy.display(old)} to {self._policy.display(new)}."
 
@@ -147,14 +143,14 @@ class Files(ToolGroup):
         seen = context.state.get(str(entry))
 
         def delete() -> str:
-            with _changing:
+            with changing:
                 changes = self._plan_delete(path)
                 if seen and [fingerprint(change.before) for change in changes] != [seen]:
                     raise ToolError(f"{path} has changed since you read it. Read it first, so that nothing is lost.")
                 entry.rmdir() if entry.is_dir() and not entry.is_symlink() else entry.unlink()
             return _diff(changes)
 
-        diff = await _on_disk(delete)
+        diff = await on_disk(delete)
         _remember(context, entry, None)
         return output(f"Deleted {self._policy.display(entry)}.", data={"diff": diff})
 
@@ -166,11 +162,11 @@ class Files(ToolGroup):
             file.stat()
             return name, load(file, name) or b""
 
-        diff = await _on_disk(lambda: unified(read(a), read(b)))
+        diff = await on_disk(lambda: unified(read(a), read(b)))
         return clipped(diff, "Read the files for the rest.") or "The files have the same text."
 
     async def _edit(self, context: ToolContext, edits: Sequence[Edit], every: bool) -> ToolOutput:
-        changes, diff = await _on_disk(lambda: _commit(lambda: self._plan_edits(edits, every)))
+        changes, diff = await on_disk(lambda: _commit(lambda: self._plan_edits(edits, every)))
         notes = []
         for change in changes:
             # An edit keeps what others wrote, but the agent has still not seen that, so it may not overwrite it.
@@ -268,19 +264,10 @@ def _remember(context: ToolContext, file: Path, seen: str | None) -> None:
 
 
 def _commit(plan: Callable[[], list[Change]]) -> tuple[list[Change], str]:
-    with _changing:
+    with changing:
         apply(changes := plan())
     return changes, _diff(changes)
 
 
 def _diff(changes: Sequence[Change]) -> str:
     return clipped("".join(change.diff() for change in changes), "The change itself is whole.", MAX_DIFF_CHARS)
-
-
-async def _on_disk(work: Callable[[], T]) -> T:
-    try:
-        return await in_thread(work)
-    except FileNotFoundError as error:
-        raise ToolError(f"There is no file {Path(error.filename).name} there. Find it with glob.") from None
-    except OSError as error:
-        raise ToolError(f"{Path(error.filename or 'The file').name}: {error.strerror or error}.") from None

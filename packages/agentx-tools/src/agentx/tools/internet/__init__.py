@@ -1,0 +1,1 @@
+"""Fetching pages, making requests and searching. Only `fetching` and `pages` import their slow libraries."""

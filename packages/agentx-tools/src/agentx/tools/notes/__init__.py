@@ -1,0 +1,1 @@
+"""Memory that lasts across sessions, as Markdown files."""
