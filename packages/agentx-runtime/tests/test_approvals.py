@@ -230,3 +230,12 @@ async def test_an_abort_that_races_a_resume_is_not_lost(store, refund, elsewhere
         response = await session.resume()
         await (other if elsewhere else session).abort()
         assert (await response.result()).status == "canceled"
+
+
+async def test_input_queued_behind_an_approval_runs_after_an_abort(store, refund):
+    agent, _ = await blocked_run(store, refund, "second")
+    async with agent.session("s") as session:
+        later = await session.send("Then this", priority="later")
+        await later.result()
+        await session.abort()
+        assert await later.text() == "second"

@@ -152,7 +152,7 @@ class Toolset(Protocol):
         return ""
 
     async def release(self, session_id: str) -> None:
-        """Free what one session held. Named sessions may come back, so they are only released when deleted."""
+        """Free what one session held. A named one may come back, so only `agent.release` does that for it."""
         return
 
     async def aclose(self) -> None:

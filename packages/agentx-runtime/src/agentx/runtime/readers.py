@@ -48,8 +48,9 @@ class Readers:
         state = self._journal.state
         if entry.type == "applied" or entry.type == "withdrawn":
             self.settle()
+            if entry.type == "applied":
+                self.unstall()
             for feed in self.queued[:]:
-                feed.behind = None
                 if feed.input_id == entry.input_id and entry.input_id not in state.queue:
                     self.queued.remove(feed)
                     if run_id := state.inputs[entry.input_id]:
@@ -63,8 +64,7 @@ class Readers:
             # A decision raced the stop, and these readers have not been told of it yet.
             self.live += [feed for feed, _, _ in self._ended]
             self._ended = []
-            for feed in self.queued:
-                feed.behind = None
+            self.unstall()
         self.push(entry)
         if entry.type == "stopped":
             self._end(error)
@@ -82,6 +82,10 @@ class Readers:
             for feed in self.queued:
                 feed.behind = self._result_of(run)
                 feed.wake()
+
+    def unstall(self) -> None:
+        for feed in self.queued:
+            feed.behind = None
 
     def fail(self, error: AgentXError) -> None:
         """No more events will come."""

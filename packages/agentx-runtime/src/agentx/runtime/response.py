@@ -33,7 +33,7 @@ class Feed:
         self.more.fire()
 
     def finish(self, result: Result[Any] | None, error: AgentXError | None = None) -> None:
-        self.result, self.error, self.done = result, error, True
+        self.result, self.error, self.done, self.behind = result, error, True, None
         if result:
             self.events.append(Finished(result))
         self.wake()

@@ -121,6 +121,7 @@ class Session(SessionHandle, Generic[Output]):
             raise InvalidArgument(f"Session {self.id!r} belongs to a workflow or objective. Resume it with that.")
         await self._owner.claim(takeover=takeover)
         state, feed, self._scope.paused = self._journal.state, Feed(), False
+        self._readers.unstall()
         if state.run and (state.run.status != "completed" or not state.queue):
             self._take_up(feed, state.run, limits)
         elif state.queue:
@@ -140,6 +141,9 @@ class Session(SessionHandle, Generic[Output]):
         run = self._journal.state.run
         while self._owner.task and not inside and run and run.aborted and not run.stop:
             await self._news.wait()
+        if self._readers.queued and not await self._claim():  # they were waiting behind a blocked run
+            self._readers.unstall()
+            self._owner.start()
 
     async def pause(self) -> None:
         """Stop executing here at the next safe point, for a later `resume`. Calls that cannot be repeated finish."""
@@ -247,7 +251,7 @@ class Session(SessionHandle, Generic[Output]):
         await self._owner.stop()
         if self._readers.live or self._readers.queued:
             left = Canceled("The session was closed first. Its input is stored, and runs when the session is resumed.")
-            self._readers.fail(SessionBusy.named(self.id) if finished else left)
+            self._readers.fail(SessionBusy.named(self.id) if finished and standby else left)
         if self._listeners:
             await asyncio.wait(self._listeners, timeout=None if finished else 0)
             for listener in self._listeners:

@@ -30,7 +30,7 @@ class Journal:
         self.epoch: int | None = None
         self._staged: list[Entry] = []
         self._lock = asyncio.Lock()
-        self._turns = self._stored_head = 0
+        self._turns = self._saved = self._stored_head = 0
         self._unwatch: Callable[[], None] | None = None
         self._refreshing: asyncio.Task[None] | None = None
 
@@ -59,8 +59,14 @@ class Journal:
 
         Unless `fenced` is off, as it is for input and decisions, an owner that was taken over gets `OwnershipLost`.
         """
+        wanted = self._saved + len(self._staged)
+
+        async def write() -> None:
+            if entries or self._saved < wanted:  # or else an earlier commit has taken ours along
+                await self._write(entries, fenced)
+
         if entries or self._staged:
-            await self._exclusively(lambda: self._write(entries, fenced))
+            await self._exclusively(write)
 
     async def confirm(self) -> None:
         """Raise `OwnershipLost` if this owner has been taken over."""
@@ -143,6 +149,7 @@ class Journal:
             self.info.id, [*staged, *entries], after=len(self.entries), epoch=epoch, owner=self.info.owner
         )
         del self._staged[: len(staged)]
+        self._saved += len(staged)
         self._accept(foreign)
         for entry in staged:
             self.entries.append(entry)
