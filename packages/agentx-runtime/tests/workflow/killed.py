@@ -4,6 +4,7 @@ Prints one line of JSON for each kill: the output, and the effects in the order 
 """
 
 import asyncio
+import gc
 import itertools
 import json
 import os
@@ -16,6 +17,7 @@ from agentx.components import ToolError, tool
 from agentx.components.testing import ScriptedModel, call
 from agentx.runtime import Agent, SessionHandle, SQLiteStore
 from agentx.runtime import workflow as w
+from agentx.runtime.journal.codec import encode
 from agentx.runtime.objective import Evidence, Objective
 
 
@@ -115,9 +117,8 @@ def in_child(task, countdown):
 if __name__ == "__main__":
     task, root = {"workflow": workflow, "objective": objective}[sys.argv[1]](), Path.cwd()
     # So that no child has to build the journal's schemas again.
-    from agentx.runtime.journal.codec import encode
-
     encode(task.opening(None)[0])
+    gc.freeze()
     for countdown in itertools.count(1):
         (root / str(countdown)).mkdir()
         os.chdir(root / str(countdown))

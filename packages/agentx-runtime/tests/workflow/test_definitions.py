@@ -148,6 +148,8 @@ LAUGHS = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n},
         ("w.json", '{"nodes":\n{,}}', ":2: It is not valid JSON"),
         ("w.yaml", "nodes:\n  a: {wait: ${input}}", ":2: It is not valid YAML.*in quotes"),
         ("w.yaml", "nodes: !!python/object/apply:os.getcwd []", ":1: The tag"),
+        ("w.json", '{"nodes": {"a": {"wait": 1}, "b": {"wait": 2}}}', "need edges"),
+        ("w.json", '{"nodes":\n{"a": {"collect": [NaN]}}}', ":2: NaN is not"),
         ("w.yaml", "nodes: &a [*a]", "nested more than"),
         pytest.param("w.json", "[" * 50000, "nested more than", id="deep"),
         pytest.param("w.yaml", LAUGHS, "expands to over", id="aliases"),
@@ -178,6 +180,7 @@ def test_a_value_of_any_wrong_type_is_a_problem_and_never_a_crash(tmp_path):
     offered |= {"workflows": [Workflow({"a": Wait(0)}, name="twice")], "models": lambda name: ScriptedModel([])}
     data, refused = yaml.load(EVERYTHING, yaml.BaseLoader), 0
     data = json.loads(json.dumps(data).replace('"1"', "1").replace('"5"', "5").replace('"0"', "0"))
+    data["nodes"]["both"]["parallel"]["lines"]["each"]["edges"] = [{"from": "one", "to": "two"}]
     for mutant in mutants(data):
         (tmp_path / "w.json").write_text(json.dumps(mutant))
         try:
@@ -228,6 +231,12 @@ def test_validation_finds(nodes, edges, message):
 def test_the_output_must_be_set_wherever_the_flow_can_end():
     [problem] = problems({"a": give(1), "b": give(2)}, [Edge("a", "b", when=IF)], "${b}")
     assert problem.startswith("output: b is not set on every path")
+
+
+async def test_the_order_of_the_nodes_does_not_change_where_it_starts():
+    nodes = {"b": give("${a}b"), "a": give("a")}
+    assert (await Workflow(nodes, [Edge("a", "b")]).run()).output == "ab"
+    assert "unclear where this starts" in problems(nodes, [Edge("a", "b"), Edge("b", "a", max=1)])[0]
 
 
 def test_it_draws_itself():

@@ -22,6 +22,6 @@ import pytest
 def test_a_kill_at_any_write_repeats_no_effect(tmp_path, kind, output, effects):
     command = [sys.executable, Path(__file__).with_name("killed.py"), kind]
     runs = [json.loads(line) for line in subprocess.check_output(command, cwd=tmp_path).splitlines()]
-    assert len(runs) > 40
+    assert len(runs) > 30
     for got, happened in runs:
         assert (got, sorted(happened)) == (output, sorted(effects.split()))

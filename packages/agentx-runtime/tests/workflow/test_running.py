@@ -23,6 +23,7 @@ from agentx.runtime.workflow import (
     Map,
     Parallel,
     Subflow,
+    Wait,
     Workflow,
     execute,
 )
@@ -295,3 +296,16 @@ async def test_the_host_may_replace_the_validator_executor_and_ids():
     nodes, edges = {"a": give(1), "spare": give(2)}, [Edge("a", "a", on="failure", max=1)]
     result = await Workflow(nodes, edges, validator=lambda _: [], executor=executor, ids=lambda: next(numbers)).run()
     assert (result.session_id, result.output) == ("id-0", [1, "id-1"])
+
+
+@pytest.mark.parametrize("then", [{}, {"nap": Wait(10**6)}])
+async def test_a_result_is_saved_while_another_branch_still_runs(store, then):
+    async def watch():
+        async with SessionHandle(store, "s") as session:
+            async for _, entry in session.follow():
+                if entry.type == "tool_finished":
+                    break
+            return entry.result.call_id
+
+    workflow = Workflow({"both": Parallel({"quick": Flow({"a": give(1), **then}), "slow": Call(watch)})}, store=store)
+    assert (await workflow.run(session_id="s")).outputs["both/slow"] == "both/quick/a"

@@ -99,6 +99,7 @@ class Objective(Durable[ObjectiveResult]):
                     return blocked("stalled", "Attempts no longer change the evidence. Add a strategy, then resume.")
                 if sum(not attempt.refused for attempt in attempts) >= self.attempts:
                     return blocked("attempt_limit", f"All {self.attempts} attempts are used. Raise that, then resume.")
+                await steps.run.journal.commit()
                 chosen = await resolved(self.choose(left, tuple(attempts))) if self.choose else left[0]
                 if chosen not in left:
                     raise InvalidArgument("choose= must return one of the strategies that it is given.")

@@ -156,7 +156,7 @@ class Edge:
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """Nodes by name, starting with the first. Without `edges` they run in order."""
+    """Nodes by name. Without `edges` they run in order."""
 
     nodes: Mapping[str, Node]
     edges: Sequence[Edge] = ()
@@ -166,6 +166,14 @@ class Flow:
     @cached_property
     def links(self) -> Sequence[Edge]:
         return self.edges or [Edge(*pair) for pair in pairwise(self.nodes)]
+
+    @cached_property
+    def start(self) -> str:
+        """Where the first edge begins, if none leads there. Otherwise the first node."""
+        edges = [edge for edge in self.links if isinstance(edge, Edge)]
+        if edges and edges[0].source in list(self.nodes) and all(edge.target != edges[0].source for edge in edges):
+            return edges[0].source
+        return next(iter(self.nodes))
 
     @cached_property
     def exits(self) -> Mapping[str, Sequence[Edge]]:

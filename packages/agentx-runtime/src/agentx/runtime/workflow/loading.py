@@ -40,7 +40,7 @@ def load(
 ) -> Workflow:
     """Read `.json` as JSON, and any other file as YAML. `models` resolves model names; `settings` go to `Workflow`."""
     source = Source(FilePath(path))
-    reader = _Reader(tools, agents, workflows, models, settings.pop("validator", validate))
+    reader = _Reader(tools, agents, workflows, models, settings.pop("validator", validate), not source.is_json)
     data = {"name": FilePath(path).stem, **source.data} if isinstance(source.data, dict) else source.data
     workflow = reader.workflow(data, (), settings)
     if workflow is None or reader.problems:
@@ -58,7 +58,9 @@ class _Reader:
         workflows: Sequence[Workflow],
         models: Callable[[str], Model] | None,
         validator: Callable[[Workflow], Iterable[Problem]],
+        ordered: bool,
     ) -> None:
+        self._ordered = ordered
         self._tools, self._models, self._validator = tools, models and cache(models), validator
         self._agents = {agent.name: agent for agent in agents}
         self._workflows = {workflow.name: workflow for workflow in workflows}
@@ -89,6 +91,8 @@ class _Reader:
     def _flow(self, given: dict[str, Any], at: Path) -> dict[str, Any]:
         nodes, edges = given.get("nodes"), given.get("edges") or []
         if isinstance(nodes, dict):
+            if len(nodes) > 1 and not (edges or self._ordered):
+                self._report((*at, "nodes"), "The keys of a JSON object have no order, so these nodes need edges.")
             nodes = {name: self._node(node, (*at, "nodes", name)) for name, node in nodes.items()}
         if isinstance(edges, list):
             edges = [self._edge(edge, (*at, "edges", number)) for number, edge in enumerate(edges)]

@@ -22,14 +22,14 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 class Source:
     def __init__(self, file: FilePath) -> None:
-        self._file, self._count = file, 0
+        self._file, self._count, self.is_json = file, 0, file.suffix.lower() == ".json"
         self._lines: dict[Path, int] = {}
         try:
             with file.open("rb") as stream:
                 self._bytes = stream.read(MAX_FILE_BYTES + 1)
             if len(self._bytes) > MAX_FILE_BYTES:
                 self._refuse(None, f"It is over {MAX_FILE_BYTES >> 20} MiB. Pass large data as input.")
-            self.data = self._json() if file.suffix.lower() == ".json" else self._yaml(self._bytes)
+            self.data = self._json() if self.is_json else self._yaml(self._bytes)
         except OSError as error:
             self._refuse(None, f"It cannot be read: {error.strerror}.")
         except (UnicodeError, yaml.reader.ReaderError):
@@ -63,7 +63,10 @@ class Source:
                 self._refuse(None, f"A key is given twice among {', '.join(list(found)[:10])}.")
             return found
 
-        data = json.loads(self._bytes, object_pairs_hook=mapping)
+        def constant(name: str) -> NoReturn:
+            self._refuse(self._bytes.partition(name.encode())[0].count(b"\n") + 1, f"{name} is not a JSON value.")
+
+        data = json.loads(self._bytes, object_pairs_hook=mapping, parse_constant=constant)
         level = [data]
         for _ in range(MAX_DEPTH):
             nested = (value for value in level if isinstance(value, dict | list))

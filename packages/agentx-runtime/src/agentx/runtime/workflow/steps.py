@@ -157,7 +157,8 @@ class Steps:
         tries = range(self._state.values[_ATTEMPTS].get(place, 0))
         earlier = (self._state.planned.get(self.id_of(place, attempt)) for attempt in tries)
         key = next((each.started.key for each in earlier if each and each.started), self._ids and self._ids())
-        await launch_batch(self.run, [replace(launch, key=key)])
+        # Its result shares a sync with the next call's start. A branch that parks or ends instead commits it then.
+        await launch_batch(self.run, [replace(launch, key=key, saved_by_caller=True)])
         if launch.record.finished and self.run.record.aborted and not action.ran:
             self.reopen([place])  # the abort refused it, which is no failure of its own
 

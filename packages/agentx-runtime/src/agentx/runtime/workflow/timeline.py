@@ -54,6 +54,8 @@ class Timeline:
     async def park(self, ready: Callable[[], object]) -> None:
         """Wait until `ready()`, which is asked again after every decision and alarm."""
         if not ready():
+            await self._run.journal.commit()
+        if not ready():
             woken = asyncio.get_running_loop().create_future()
             self._parked[woken] = ready
             self._stand_still()
@@ -81,6 +83,7 @@ class Timeline:
             nonlocal working
             for number in numbers:
                 results[number] = await branch(number)
+            await self._run.journal.commit()
             working -= 1
             if working:  # the last one hands its turn back to the caller
                 self._stand_still()

@@ -64,6 +64,8 @@ class _Validation:
             if isinstance(edge, g.Edge) and not any(p.path[-1] in ("source", "target", "on") for p in problems):
                 edges[number] = edge
         paths = _Paths(flow, list(edges.values()), outer)
+        if 0 in edges and edges[0].source != flow.start and any(edge.target == flow.start for edge in edges.values()):
+            yield Problem((*at, "edges", 0), "It is unclear where this starts. List that node first, and its edge too.")
         yield from _shadowed(edges, at)
         yield from _unbounded(edges, at)
         for name, node in flow.nodes.items():
@@ -71,7 +73,7 @@ class _Validation:
             if not (isinstance(name, str) and _NAME.fullmatch(name)) or name in RESERVED:
                 yield Problem(here, f"A name is letters, digits, _ and -, and not one of {', '.join(RESERVED)}.")
             if name not in paths.before:
-                yield Problem(here, "No edge leads here from the first node, so it would never run.")
+                yield Problem(here, f"No edge leads here from {flow.start}, so it would never run.")
             yield from self._node(node, here, paths.sight(paths.before.get(name, -1)))
         for number, edge in edges.items():
             yield from _unbound(edge.when, (*at, "edges", number, "when"), paths.sight(paths.along(edge)))
@@ -144,7 +146,7 @@ class _Paths:
         self._exits: dict[str, list[g.Edge]] = {name: [] for name in flow.nodes}
         for edge in edges:
             self._exits[edge.source].append(edge)
-        self.before = {next(iter(flow.nodes)): 0}
+        self.before = {flow.start: 0}
         changed = deque(self.before)
         while changed:
             for edge in self._exits[changed.popleft()]:

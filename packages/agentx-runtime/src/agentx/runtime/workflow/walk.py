@@ -41,7 +41,7 @@ class Walk:
         return await self._flow(workflow, Frame(workflow, values, deadline), prefix)
 
     async def _flow(self, flow: g.Flow, frame: Frame, prefix: str) -> Any:
-        values, name, value = frame.values, next(iter(flow.nodes)), None
+        values, name, value = frame.values, flow.start, None
         visits: Counter[str] = Counter()
         followed: Counter[tuple[str, str]] = Counter()
         while name:
@@ -56,6 +56,8 @@ class Walk:
                 failure, error.where = error, error.where or place
                 values.maps[0].pop(name, None)
                 values["error"] = {"node": error.where, "message": str(error)}
+            if any(callable(edge.when) for edge in flow.exits.get(name, ())):
+                await self._steps.run.journal.commit()  # the host's code may never return
             try:
                 target = self._route(flow, name, place, failure, values, followed)
             except StepFailed as error:
