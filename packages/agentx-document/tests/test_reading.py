@@ -180,3 +180,17 @@ def test_the_book_matches_its_reference(corpus):
     text = read(corpus / "documents/GeoTopo-komprimiert.pdf").text
     expected = (corpus / "documents/GeoTopo.expected.txt").read_text(encoding="utf-8")
     assert fuzz.ratio(" ".join(text.split()), " ".join(expected.split())) >= 97.5
+
+
+def test_a_damaged_form_does_not_spoil_the_overviews(make):
+    writer = pypdf.PdfWriter(clone_from=io.BytesIO(make.pdf("Whole")))
+    name = pypdf.generic.NameObject
+    field = pypdf.generic.DictionaryObject({name("/T"): name("/a"), name("/FT"): name("/Btn"), name("/Ff"): name("/x")})
+    fields = {name("/Fields"): pypdf.generic.ArrayObject([field])}
+    writer.root_object[name("/AcroForm")] = pypdf.generic.DictionaryObject(fields)
+    writer.write(out := io.BytesIO())
+    document = read(out.getvalue())
+    with pytest.raises(DamagedDocument, match="form"):
+        assert document.form
+    assert document.to_dict()["damaged"] == ["form"]
+    assert document.to_markdown().endswith("Whole\n\n> The form of this file is damaged.\n")

@@ -10,6 +10,7 @@ _BROKEN = re.compile(rf"{BREAK}\s*(\w*)")
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\u25a0\U000f0000-\U0010ffff]")
 _ODD = re.compile(r"[!\"#$%&'*;<>?@\\^`~\xa1-\u036f]")
 _LATIN = re.compile("[A-Za-z]{3,}")
+_COMMON = frozenset(("the", "and", "with", "page", "der", "und", "les", "que", "van", "och", "nie", "jest", "bir"))
 _HAN = re.compile("[\u3400-\u9fff]")
 
 
@@ -49,7 +50,10 @@ def is_implausible(text: str) -> bool:
         # Real text keeps to the characters of one national standard.
         return all(len(han.encode(code, "ignore")) < 1.6 * len(han) for code in ("gb2312", "big5", "shift_jis"))
     # These ten letters are about two thirds of any language in Latin script, and under half of a scrambled one.
-    letters = "".join(_LATIN.findall(text)).lower()
+    words = _LATIN.findall(text.lower())
+    if 20 * sum(map(_COMMON.__contains__, words)) > len(words):
+        return False
+    letters = "".join(words)
     return len(letters) >= max(30, 0.3 * visible) and sum(map(letters.count, "aeilnorstu")) < 0.52 * len(letters)
 
 

@@ -33,18 +33,22 @@ def is_blank(image: Image.Image) -> bool:
 def lie_of(image: Image.Image) -> tuple[float, bool]:
     """The small clockwise turn at which rows of ink stand out most sharply, and whether they seem to run downward."""
     ink = ImageOps.autocontrast(_contrast(image)).point(lambda value: 255 * (value > 90))
-    (across, level), (down, upright) = _sharpest(ink), _sharpest(ink.transpose(Image.Transpose.ROTATE_90))
+    sideways = ink.transpose(Image.Transpose.ROTATE_90)
+    if _sharpness(ink, 0) > 2 * max(_sharpness(ink, -1), _sharpness(ink, 1), _sharpness(sideways, 0)):
+        return 0, False
+    (across, level), (down, upright) = _sharpest(ink), _sharpest(sideways)
     return (upright, True) if down > across else (level, False)
 
 
-def _sharpest(ink: Image.Image) -> tuple[float, float]:
-    def sharpness(angle: float) -> int:
-        profile = ink.rotate(-angle).reduce((ink.width, 1)).tobytes()
-        return ink.width * sum((a - b) ** 2 for a, b in pairwise(profile))
+def _sharpness(ink: Image.Image, angle: float) -> int:
+    profile = ink.rotate(-angle).reduce((ink.width, 1)).tobytes()
+    return ink.width * sum((a - b) ** 2 for a, b in pairwise(profile))
 
-    rough = max(range(-6, 7), key=sharpness)
-    best, angle = max((sharpness(rough + step / 5), round(rough + step / 5, 1)) for step in range(-3, 4))
-    return best, angle if best > 1.2 * sharpness(0) else 0
+
+def _sharpest(ink: Image.Image) -> tuple[float, float]:
+    rough = max(range(-6, 7), key=lambda angle: _sharpness(ink, angle))
+    best, angle = max((_sharpness(ink, rough + step / 5), round(rough + step / 5, 1)) for step in range(-3, 4))
+    return best, angle if best > 1.2 * _sharpness(ink, 0) else 0
 
 
 def _dark(image: Image.Image, share: float = 0.8) -> Image.Image:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from agentx.core import InvalidArgument
 
 from . import structure
-from .evidence import Evidence
+from .errors import DamagedDocument
+from .evidence import Evidence, squashed
 from .page import Page
 from .structure import FormValue, Heading
 from .tables import Table
@@ -74,7 +75,19 @@ class Document:
 
     def locate(self, quote: str) -> Evidence | None:
         """The first place where `quote` stands on one page."""
-        return next(filter(None, (replace(page).locate(quote) for page in self.pages)), None)
+        longest = max(map(squashed, quote.split()), key=len, default="").replace("-", "")
+        likely = (page for page in self.pages if longest in squashed(page.text).replace("-", ""))
+        return next(filter(None, (replace(page).locate(quote) for page in likely)), None)
+
+    def _structure(self) -> dict[str, Any]:
+        """For overviews, which one broken part must not spoil."""
+        found: dict[str, Any] = {"metadata": {}, "outline": (), "form": {}, "damaged": []}
+        for part in ("metadata", "outline", "form"):
+            try:
+                found[part] = getattr(self, part)
+            except DamagedDocument:
+                found["damaged"].append(part)
+        return found | {"outline": [asdict(heading) for heading in found["outline"]]}
 
     def to_markdown(self) -> str:
         """With headings, tables, form values and a comment at the start of each page."""
@@ -83,13 +96,11 @@ class Document:
         return to_markdown(self)
 
     def to_dict(self, *, words: bool = False) -> dict[str, Any]:
-        """Everything, as JSON-compatible data."""
+        """Everything, as JSON-compatible data. "damaged" lists which of metadata, outline and form are unreadable."""
         return {
             "name": self.name,
             "page_count": self.page_count,
-            "metadata": self.metadata,
-            "outline": [asdict(heading) for heading in self.outline],
-            "form": self.form,
+            **self._structure(),
             "pages": [_page_data(replace(page), words) for page in self.pages],
         }
 

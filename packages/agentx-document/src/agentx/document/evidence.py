@@ -35,7 +35,7 @@ def folded(text: str) -> str:
 
 def squashed(text: str) -> str:
     """Also without spaces, or hyphens between letters."""
-    return "".join([_IGNORED.sub("", word) for word in folded(text).split()])
+    return "".join(_IGNORED.sub("", folded(text)).split())
 
 
 class WordIndex:

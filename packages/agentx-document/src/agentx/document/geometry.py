@@ -1,9 +1,10 @@
 """Words and lines, and where they are."""
 
 import re
-from collections.abc import Iterable, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from statistics import median
 from typing import NamedTuple
 
@@ -87,6 +88,20 @@ class Line:
                 cells.append([])
             cells[-1].append(word)
         return tuple(Line(tuple(cell)) for cell in cells)
+
+
+class PackedWords:
+    """Words in a tenth of the memory, since those of a scan are kept for as long as its page is."""
+
+    def __init__(self, words: Sequence[Word]) -> None:
+        self._texts = "\n".join(word.text for word in words)
+        rows = ((*word.box, -1 if word.confidence is None else word.confidence) for word in words)
+        self._numbers = array("f", chain.from_iterable(rows))
+
+    def __iter__(self) -> Iterator[Word]:
+        for index, text in enumerate(self._texts.split("\n")):
+            *sides, confidence = (round(number, 2) for number in self._numbers[5 * index : 5 * index + 5])
+            yield Word(text, Box(*sides), None if confidence < 0 else confidence)
 
 
 def type_size(words: Iterable[Word]) -> float:

@@ -13,7 +13,7 @@ from .evidence import squashed
 from .geometry import Line, type_size
 from .page import Page
 from .structure import Heading
-from .tables import flow
+from .tables import flow, has_cells
 
 _NUMBERED = re.compile(r"(\d{1,2}(?:\.\d{1,2})*)\.? +[^\W\d].*[^\d.,;:]")
 _PREFIX = re.compile(r"(?:[^\W\d]{0,10}[\d.]{1,10}|[a-z]|[ivx]{1,5})?[.:)]?")
@@ -73,7 +73,7 @@ def _by_appearance(document: Document) -> list[Heading]:
 def _passages(page: Page) -> list[tuple[float, list[Line]]]:
     """Runs of close lines in one size of type, outside tables."""
     passages: list[tuple[float, list[Line]]] = []
-    for line in flow(page._blocks, page.tables):
+    for line in flow(page._blocks, page.tables if has_cells(page._blocks) else ()):
         if isinstance(line, Line):
             size = round(type_size(line.words) * 2) / 2
             last_size, last = passages[-1] if passages else (0, [])

@@ -18,7 +18,9 @@ _MARKUP = re.compile(r"<(?=[A-Za-z/!?])|\](?=[(:])|\\(?=[<\]\\])|^(?:[#>]|```|~~
 def to_markdown(document: Document) -> str:
     headings = headings_by_page(document)
     parts = [part for page in document.pages for part in _page(replace(page), headings.get(page.number, ()))]
-    if form := document.form:
+    structure = document._structure()
+    parts += (f"> The {part} of this file is damaged." for part in structure["damaged"])
+    if form := structure["form"]:
         fields = (f"{name}: {'' if value is None else value}" for name, value in form.items())
         parts += ["## Form values", "\n".join(f"- {_plain(' '.join(field.split()))}" for field in fields)]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -14,7 +14,7 @@ from .tesseract import detect, installed_languages, recognise
 SURE = 0.8
 TRUSTED = 0.7
 LEGIBLE = 30
-"""Lines well under this many pixels high are enlarged to it."""
+"""The height of a line, in pixels, that suits Tesseract."""
 MAX_PIXELS = 25_000_000
 MAX_SIDE = 30_000
 SCRIPTS = {
@@ -90,8 +90,7 @@ class Ocr:
         @cache
         def attempt(quarter: int, languages: tuple[str, ...]) -> Reading:
             upright = turned(image, quarter + skew)
-            height = line_height(upright)
-            zoom = fitting(min(3, LEGIBLE / height) if height < 0.75 * LEGIBLE else 1, *upright.size)
+            zoom = _zoom_for(upright)
             upright = _resized(upright, zoom)
             invert_bands(upright)
             rules = lift_rules(upright)
@@ -120,8 +119,19 @@ class Ocr:
         return best
 
 
+def _zoom_for(image: Image.Image) -> float:
+    """Small print is read better enlarged, and a fine scan of ordinary print as well and faster reduced."""
+    zoom = LEGIBLE / line_height(image)
+    if zoom > 1.33:
+        return fitting(min(zoom, 3), *image.size)
+    return max(zoom, 0.67) if zoom < 0.8 and max(image.size) > 3000 else 1
+
+
 def _resized(image: Image.Image, zoom: float) -> Image.Image:
-    return image.resize((max(1, round(image.width * zoom)), max(1, round(image.height * zoom))))
+    return image.resize(
+        (max(1, round(image.width * zoom)), max(1, round(image.height * zoom))),
+        Image.Resampling.HAMMING if zoom < 1 else Image.Resampling.BICUBIC,
+    )
 
 
 def _completed(reading: Reading) -> Reading:

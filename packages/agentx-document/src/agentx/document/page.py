@@ -40,7 +40,7 @@ class Page:
     rotation: float = 0
     """Degrees clockwise by which the page was turned to be upright. Sizes, boxes and `image()` are after the turn."""
     _file: "Pdf | Pictures" = field(repr=False, compare=False)
-    _recognised: Sequence[Word] = field(default=(), repr=False, compare=False)
+    _recognised: Iterable[Word] = field(default=(), repr=False, compare=False)
     _traced: Sequence[Box] = field(default=(), repr=False, compare=False)
     _margins: Sequence[Box] = field(default=(), repr=False, compare=False)
 

@@ -1,6 +1,5 @@
 """Settle a page that needs OCR: render it, read it, and weigh that against its text layer."""
 
-import os
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,14 +7,15 @@ from dataclasses import replace
 from .characters import BREAK, agree
 from .cleaning import is_blank, turned
 from .errors import OcrUnavailable
-from .geometry import Line, Word
+from .geometry import Line, PackedWords, Word
 from .layout import blocks_of
 from .ocr import Ocr, Reading, fitting, unseen
 from .page import Page, text_of
+from .reader import WORKERS
 from .triage import Need
 
 DOUBTFUL = 0.7
-_cores = threading.BoundedSemaphore(os.cpu_count() or 1)
+_cores = threading.BoundedSemaphore(WORKERS)
 """Shared by all readers, so that many at once hold no more pictures than can be worked on."""
 
 
@@ -76,7 +76,7 @@ def _scanned(page: Page, reading: Reading, words: Sequence[Word]) -> Page:
         width=round(reading.image.width / reading.scale, 1),
         height=round(reading.image.height / reading.scale, 1),
         rotation=round((page.rotation + reading.rotation + 45) % 360 - 45, 1),
-        _recognised=words,
+        _recognised=PackedWords(words),
         _traced=reading.rules,
     )
 

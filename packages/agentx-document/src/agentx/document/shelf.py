@@ -31,7 +31,7 @@ class OpenFile:
                 with self._lock:
                     for page, _ in self.reader.pages([number for number in batch if number not in self._pages]):
                         self._pages[page.number] = page
-                        self.size += len(page.text) + 400 * len(page._recognised)
+                        self.size += len(page.text) * (6 if page.method == "ocr" else 1)
                 yield from (replace(self._pages[number]) for number in batch)
 
     def picture(self, number: int) -> bytes:

@@ -45,6 +45,9 @@ def flow(blocks: Sequence[Sequence[Line]], tables: Sequence[Table]) -> Iterator[
     """The page's lines, with each table in the place of its own."""
     owners = {id(word): table for table in tables for line in table._lines for word in line.words}
     shown = set()
+    if not tables:
+        yield from chain(*blocks)
+        return
     for line in (line for block in blocks for line in block):
         if rest := tuple(word for word in line.words if id(word) not in owners):
             yield Line(rest)
@@ -54,10 +57,14 @@ def flow(blocks: Sequence[Sequence[Line]], tables: Sequence[Table]) -> Iterator[
                 yield table
 
 
+def has_cells(blocks: Sequence[Sequence[Line]]) -> bool:
+    """A quick sign that looking for tables is worth it."""
+    return sum(len(line.cells) > 1 for block in blocks for line in block) > 1
+
+
 def by_cells(blocks: Sequence[Sequence[Line]], rules: Callable[[], Sequence[Box]]) -> list[Line]:
     """The page's lines, with a row of a table as one line, however its cells wrap."""
-    tabular = sum(len(line.cells) > 1 for block in blocks for line in block) > 1
-    parts = flow(blocks, find_tables(0, blocks, rules()) if tabular else ())
+    parts = flow(blocks, find_tables(0, blocks, rules()) if has_cells(blocks) else ())
     return [line for part in parts for line in (part._lines if isinstance(part, Table) else (part,))]
 
 
@@ -118,7 +125,9 @@ def _runs(lines: Sequence[Line]) -> Iterator[list[tuple[Line, ...]]]:
     columns: list[Span] = []
     bottom = 0.0
     for line in lines:
-        cells, size = line.cells, type_size(line.words)
+        if len(cells := line.cells) == 1 and not run:
+            continue
+        size = type_size(line.words)
         spans = [(cell.box.left, cell.box.right) for cell in cells]
         wider, apart = merged(columns + spans, 0), (line.box.top - bottom) / size
         fits = len(wider) >= max(len(columns), len(cells), 2) and len(wider) <= max(len(columns), len(cells)) + 1

@@ -127,14 +127,14 @@ class _Documents(ToolGroup):
 
         def work(file: OpenFile, _: ReadPages) -> str:
             document = file.reader.document(())
-            lines = [f"pages: {document.page_count}", *(f"{key}: {value}" for key, value in document.metadata.items())]
-            lines += (f"form field {name}: {value!r}" for name, value in document.form.items())
-            marks = (f"{'  ' * (h.level - 1)}- {h.title} (page {h.page or 'unknown'})" for h in document.outline)
-            text = "\n".join([*lines, *marks])
+            found, lines = document._structure(), [f"pages: {document.page_count}"]
+            lines += (f"{key}: {value}" for key, value in found["metadata"].items())
+            lines += (f"form field {name}: {value!r}" for name, value in found["form"].items())
+            lines += (f"Its {part} is damaged." for part in found["damaged"])
+            marks = [f"{'  ' * (h['level'] - 1)}- {h['title']} (page {h['page']})" for h in found["outline"]]
+            text = "\n".join([*lines, *(marks or ["It has no bookmarks."])])
             more = "\nThe rest is left out. Use document_search." if len(text) > MAX_CHARACTERS else ""
-            return untrusted(text[:MAX_CHARACTERS], path) + (
-                more if document.outline else f"{more}\nIt has no bookmarks."
-            )
+            return untrusted(text[:MAX_CHARACTERS], path) + more
 
         return await self._with(path, context, work)
 
