@@ -216,7 +216,7 @@ async def test_instructions_hold_for_a_run_and_volatile_text_goes_last():
     assert first.instructions == second.instructions == "For Ada 0"
     assert [message.text for message in first.messages] == ["go", "t=1"]
     assert [message.text for message in second.messages] == ["go", "", "", "t=2"]
-    assert second.rewritten == 3 and len(result.messages) == 4
+    assert len(result.messages) == 4
 
 
 def test_mistakes_in_an_agent_show_at_once():

@@ -107,7 +107,7 @@ async def test_a_fork_starts_from_any_step_and_leaves_its_source_alone(store):
     assert len((await agent.resume("s")).messages) == 6
 
 
-async def test_a_change_of_agent_is_journaled_and_marks_earlier_messages(store):
+async def test_a_change_of_agent_is_journaled_and_keeps_the_conversation(store):
     other = ScriptedModel([parrot] * 2)
     async with chatty(store=store).session() as session:
         await (await session.send("one")).text()
@@ -115,7 +115,7 @@ async def test_a_change_of_agent_is_journaled_and_marks_earlier_messages(store):
         await (await session.send("two")).text()
         await (await session.send("three")).text()
     assert [entry.instructions for entry in session.entries if entry.type == "configured"] == ["", "New."]
-    assert [request.rewritten for request in other.requests] == [3, 3]
+    assert [len(request.messages) for request in other.requests] == [3, 5]
 
 
 async def test_an_unnamed_session_is_freed_with_its_result_and_a_named_one_stays():

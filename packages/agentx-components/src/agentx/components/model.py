@@ -21,8 +21,6 @@ class ModelRequest:
     tools: Sequence[ToolSpec] = ()
     output_schema: dict[str, Any] | None = None
     """The final text must be JSON of this shape. A model enforces that natively or asks for it in the prompt."""
-    rewritten: int = 0
-    """This many leading messages now follow other instructions, tools or history than when they were written."""
     memo: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
     """Scratch space shared by one conversation's requests, where a model keeps what it has already encoded."""
 

@@ -60,7 +60,6 @@ async def _ask(run: Run, *, overflowed: bool) -> Reply | None:
         instructions=toolbox.instructions,
         tools=toolbox.visible,
         output_schema=output.schema if output else None,
-        rewritten=state.context.rewritten,
         memo=run.scope.memo,
     )
     return await respond(run, toolbox.agent.model, request, run.emit)

@@ -49,7 +49,6 @@ class Context:
 
     messages: list[Message] = field(default_factory=list)
     config: Configured | None = None
-    rewritten: int = 0
     summary: str = ""
     elided: bool = False
     estimated: int = 0
@@ -70,7 +69,7 @@ class Context:
             self.correction = reported - self.estimated - self.fixed
 
     def configure(self, config: Configured) -> None:
-        self.config, self.rewritten = config, len(self.messages)
+        self.config = config
         self.fixed = text_tokens(config.instructions) + len(dump_json([config.tools, config.output_schema])) // 4
 
     def compact(self, entry: Compacted, inputs: Collection[Message]) -> None:
@@ -85,6 +84,6 @@ class Context:
                 parts = (clip(r, sizes[r.call_id]) if r.call_id in sizes else r for r in message.results)
                 message = Message("tool", tuple(parts))
             kept.append(message)
-        self.messages, self.rewritten, self.correction = kept, len(kept), 0
+        self.messages, self.correction = kept, 0
         self.elided = self.elided or bool(entry.clipped)
         self.estimated = sum(estimate(message.parts) for message in kept)

@@ -140,7 +140,7 @@ class Journal:
             self.info, self.exists = await self.store.create(self.info), True
 
     async def _write(self, entries: Sequence[Entry], fenced: bool) -> None:
-        staged = self._staged[:]
+        staged = [] if self.epoch is None else self._staged[:]  # only an owner may save those
         if not (staged or entries):
             return
         await self._create()
@@ -180,6 +180,8 @@ class Journal:
             return True
         if unless is None:
             epoch, self.epoch = self.epoch, None
+            if self._staged:  # they never reached the store, and now must not
+                self._staged, self.state = [], State(self.entries)
             with suppress(OwnershipLost):
                 await self.store.release(self.info.id, epoch, head=None)
             return True

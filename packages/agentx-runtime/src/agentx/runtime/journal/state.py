@@ -120,7 +120,6 @@ class State:
 
     def _snapshot(self, entry: e.Snapshot) -> None:
         self.snapshot = entry.content
-        self.context.rewritten = len(self.context.messages)
 
     def _noted(self, entry: e.Noted) -> None:
         self._add(Message("user", entry.content))
@@ -133,8 +132,6 @@ class State:
         usage, calls, run = entry.usage, entry.message.calls, self.run
         assert run
         self._add(entry.message, usage.total_tokens if usage.input_tokens else 0)
-        if self.snapshot:  # this reply followed a snapshot, which the next request moves behind it
-            self.context.rewritten = len(self.context.messages)
         run.own_steps += 1
         run.own_usage += usage
         run.tick(entry.at)
