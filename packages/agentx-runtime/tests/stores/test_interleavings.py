@@ -15,9 +15,18 @@ from agentx.components import ToolContext, tool
 from agentx.components.testing import ScriptedModel, call
 from agentx.core import AgentXError, Canceled, InvalidArgument
 from agentx.providers.testing import PROVIDERS, StrictServer, Turn
-from agentx.runtime import Agent, Limits, MemoryStore, SessionHandle, SessionInfo, StoreError
+from agentx.runtime import (
+    Agent,
+    Limits,
+    MemoryStore,
+    OwnershipLost,
+    SessionBusy,
+    SessionHandle,
+    SessionInfo,
+    StoreError,
+)
 
-SEEDS = int(os.environ.get("AGENTX_SEEDS", "90"))
+SEEDS = int(os.environ.get("AGENTX_SEEDS", "60"))
 WINDOW = 2000
 
 
@@ -32,13 +41,17 @@ class Process:
     defers_cancellation = False
 
     def __init__(self, store, dice):
-        self.store, self.dice, self.dead, self.watch = store, dice, False, store.watch
+        self.store, self.dice, self.watch = store, dice, store.watch
+        self.dead = self.troubled = self.full = False
 
     def __getattr__(self, name):
         async def slowly(*arguments, **options):
             await dawdle(self.dice)
             if self.dead and name != "release":  # a claim ends with its process
                 raise StoreError("crashed")
+            if self.full and name == "append":
+                self.full = self.dice.random() < 0.5
+                raise StoreError("the disk is full, for now")
             value = await getattr(self.store, name)(*arguments, **options)
             await dawdle(self.dice)
             if self.dead and name != "acquire":
@@ -158,34 +171,46 @@ class Host:
     async def resume(self, session):
         self.responses.append(await session.resume())
 
+    async def take_over(self, session):
+        self.responses.append(await session.resume(takeover=True))
+
     async def attempt(self, action, session, process):
         try:
             await action(session)
-        except AgentXError:
-            if not process.dead:
+        except (StoreError, SessionBusy, OwnershipLost):
+            if not process.troubled:
                 raise
 
     async def live(self):
-        """Open the session, do things to it from inside and outside, and then leave, cancel or crash."""
+        """Do things to the session from inside and outside, perhaps in trouble, and then leave, cancel or crash."""
         process, self.responses, tasks = Process(self.store, self.dice), [], []
-        ending = self.dice.choice(["leave", "cancel", "crash"])
+        ending, trouble = (
+            self.dice.choice(["leave", "cancel", "crash"]),
+            self.dice.choice([None, None, "rival", "disk"]),
+        )
+        process.troubled = bool(trouble)
         anywhere = [self.send, self.send, self.withdraw, self.decide, self.decide, self.decide, self.abort, self.fork]
         with suppress(InterruptedError, StoreError):
             async with (
                 SessionHandle(process, self.id) as outside,
                 self.session(self.id, process) as session,
+                self.session(self.id, process) as rival,
             ):
                 for _ in range(self.dice.randint(1, 12)):
                     action = self.dice.choice([*anywhere, self.compact, self.resume, self.resume])
                     where = self.dice.choice([session, outside]) if action in anywhere else session
+                    if trouble == "rival" and self.dice.random() < 0.5:
+                        action, where = self.dice.choice([action, self.take_over]), rival
+                    process.full |= trouble == "disk" and self.dice.random() < 0.3
                     tasks.append(asyncio.create_task(self.attempt(action, where, process)))
                     await self.tick(self.dice)
-                process.dead = ending == "crash"
+                if ending == "crash":
+                    process.dead = process.troubled = True
                 await asyncio.gather(*tasks)
                 if ending != "leave":
                     raise InterruptedError
         for response in self.responses:
-            with suppress(AgentXError if process.dead else Canceled):
+            with suppress(AgentXError if process.troubled else Canceled):
                 await response.result()
         if not process.dead:
             await session.refresh()

@@ -100,6 +100,7 @@ DAMAGE = {
     "a changed word": lambda lines: [line.replace(b"Pay", b"Say") for line in lines],
     "a changed last line": lambda lines: [*lines[:-1], lines[-1].replace(b"blocked", b"completed")],
     "a last line that is whole but not JSON": lambda lines: [*lines[:-1], lines[-1][1:]],
+    "something after a whole last line": lambda lines: [*lines[:-1], lines[-1] + b","],
     "a missing line": lambda lines: lines[:4] + lines[5:],
     "a missing last line": lambda lines: lines[:-1],
     "a cut before the last line": lambda lines: [*lines[:-3], lines[-3][:20]],

@@ -152,9 +152,9 @@ def _write(export: Export, path: Path) -> None:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Whether the line stops short. One that is JSON, or has its checksum, was damaged some other way."""
+    """Whether the line stops short. One that holds whole JSON, or has its checksum, was damaged some other way."""
     with suppress(ValueError, RecursionError):
-        json.loads(line)
+        json.JSONDecoder().raw_decode(line.decode(errors="replace"))
         return False
     return not re.search(rb',"crc":\d+\}$', line)
 
