@@ -100,7 +100,7 @@ def other_site():
 @pytest.fixture(scope="session")
 def cdp_url(program, tmp_path_factory):
     profile = tmp_path_factory.mktemp("chromium")
-    flags = (
+    flags = (  # noqa: SIM905
         "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync "
         "--disable-component-update --disable-popup-blocking --remote-debugging-port=0"
     ).split()

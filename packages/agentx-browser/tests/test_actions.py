@@ -20,8 +20,8 @@ async def test_a_whole_form_is_filled_in_one_call(user):
         <label><input type=checkbox name=terms hidden>I <a href=/terms>accept all the terms</a></label>
         <label><input type=checkbox name=spam checked>Spam</label>
         <label><input type=radio name=pay value=card>Card</label><textarea name=note></textarea>
-        <div contenteditable aria-label=Bio oninput="this.nextSibling.value = this.textContent"></div><input type=hidden name=bio>
-        <button>Send</button></form>""")
+        <div contenteditable aria-label=Bio oninput="this.nextSibling.value = this.textContent"></div><input
+          type=hidden name=bio><button>Send</button></form>""")
     values = {"Name": "Åse", "Day": "2027-03-01", "land": "norway", "town": "Oslo", "tags": ["a", "c"]}
     values |= {"I accept all the terms": True, "Spam": False, "Card": True, "note": "Hi", "Bio": "Me"}
     await user("fill", fields=[{"ref": user.ref(f'"{name}"'), "value": value} for name, value in values.items()])

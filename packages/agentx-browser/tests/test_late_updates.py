@@ -17,6 +17,7 @@ def page(script, extra=""):
     [
         "await sleep(400); show('Ready')",
         "await fetch('/slow'); await sleep(100); await fetch('/slow'); show('Ready')",
+        "for (const n of [1, 2, 3]) { show(n); await sleep(150) } show('Ready')",
         "show('Saving…'); await sleep(1700); show('Ready')",
         "await sleep(1700); show('Ready')",
         "out.ariaBusy = true; show(0); const t = setInterval(() => ++out.textContent > 3 && "
@@ -24,7 +25,7 @@ def page(script, extra=""):
         "history.pushState(0, '', '/app'); await import('/slow.js')",
         "await sleep(100); location = '/next'",
     ],
-    ids=["timer", "requests", "says so", "no sign", "progress", "lazy route", "navigation"],
+    ids=["timer", "requests", "stages", "says so", "no sign", "progress", "lazy route", "navigation"],
 )
 async def test_an_action_waits_for_what_it_set_off(user, script):
     def slowly(answer):
@@ -51,7 +52,8 @@ async def test_a_page_that_never_rests_can_be_used(user):
 async def test_waiting_for_text_and_for_any_change(user):
     # A worker's timer is out of the page's sight, as is a message from a server.
     listen = """const relay = new Worker(URL.createObjectURL(new Blob(
-        ['onmessage = ({data}) => setTimeout(() => postMessage(data), 400)']))); relay.onmessage = ({data}) => show(data);
+        ['onmessage = ({data}) => setTimeout(() => postMessage(data), 400)']))); relay.onmessage = ({data}) =>
+        show(data);
         const texts = ['Shipped', 'Delivered']"""
     await user.visit(page("relay.postMessage(texts.shift())", listen))
     await user.click("Go")

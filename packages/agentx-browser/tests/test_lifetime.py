@@ -191,3 +191,14 @@ def test_chromium_can_be_looked_for_without_starting_it(monkeypatch):
     assert Path(find_chromium()).is_file()
     monkeypatch.setenv("AGENTX_CHROMIUM", "/no/chromium")
     assert find_chromium() is None
+
+
+@on_linux
+@pytest.mark.parametrize(("uid", "sandboxed"), [(0, False), (1000, True)])
+async def test_chromiums_sandbox_is_on_except_for_root(make_user, monkeypatch, tmp_path, uid, sandboxed):
+    (recorder := tmp_path / "chromium").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/flags')
+    recorder.chmod(0o755)
+    monkeypatch.setattr(os, "geteuid", lambda: uid)
+    with pytest.raises(ToolError, match="did not start"):
+        await make_user(executable=recorder).visit("")
+    assert ("--no-sandbox" not in (tmp_path / "flags").read_text()) is sandboxed

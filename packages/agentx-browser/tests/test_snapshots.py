@@ -137,3 +137,34 @@ async def test_a_row_keeps_its_refs_while_its_figures_change(user):
     await user.visit(f"<table>{row.format('Tea')}{row.format('Jam')}</table>")
     await user("click", ref="e2")
     assert "| Jam | 3" in await user("click", ref="e2")
+
+
+async def test_a_reused_row_that_begins_the_same_is_still_another_row(user):
+    row = "<tr><td>{}<td class=who>{}<td><button>Delete</button>"
+    await user.visit(f"""<table>{row.format("Open", "Ann")}{row.format("Paid", "Bo")}</table>
+        <button onclick="document.querySelector('.who').textContent = 'Cy'">Next page</button>""")
+    await user.click("Next page")
+    with pytest.raises(ToolError, match="e1 is no longer"):
+        await user("click", ref="e1")
+
+
+async def test_what_is_folded_away_or_faded_out_is_not_shown(user):
+    page = await user.visit("""<div id=fold style="max-height:0;overflow:hidden;transition:.2s">Answer</div>
+        <div style="opacity:0;pointer-events:none">Ghost</div><button onclick="fold.style.maxHeight = '9em'">Ask""")
+    assert "Answer" not in page and "Ghost" not in page
+    assert "Answer" in await user.click("Ask")
+
+
+async def test_a_card_is_named_by_its_first_text_and_a_mere_wrapper_is_left_out(user):
+    page = await user.visit("""<div onclick="this.after('Opened')"><h3>Lamp</h3>Brass<p><button>Buy</button></div>
+        <div onclick="void 0"><input name=q></div>""")
+    assert 'clickable "Lamp" [ref=e1]\n  Brass\n  button "Buy" [ref=e2]\ntextbox "q"' in page
+    assert "Opened" in await user.click("Lamp")
+
+
+async def test_a_card_is_not_clicked_where_a_button_sits(user):
+    await user.visit("""<div style="display:flex;width:300px" onclick="event.target.type || this.after('Opened')">
+        <span style="width:100px">Lamp</span><button style="width:100px" onclick="out.append('Deleted')">Delete</button>
+        </div><p id=out></p>""")
+    result = await user.click("Lamp")
+    assert "Opened" in result and "Deleted" not in result

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from agentx.components import ToolError
 
+from .failures import Unusable
 from .script import API
 from .secrets import Secrets
 
@@ -20,10 +21,6 @@ _WAIT = REACH_SECONDS * 1000
 _SWITCH = {"true": True, "yes": True, "on": True, "checked": True, "false": False, "no": False, "off": False}
 
 
-class Stale(ToolError):
-    """The element is no longer what the snapshot said."""
-
-
 @dataclass(frozen=True, slots=True)
 class Control:
     handle: "ElementHandle"
@@ -31,14 +28,15 @@ class Control:
     role: str
 
     async def click(self, button: Literal["left", "right"] = "left", count: int = 1) -> None:
-        if (await self._aim())["behindLabel"]:
+        facts = await self._aim()
+        if facts["behindLabel"]:
             # A styled checkbox. The middle of its label may be a link, so only check that the label can be reached.
             label = (await self.handle.evaluate_handle(f"element => {API}.labelsOf(element)[0]")).as_element()
             await (label or self.handle).hover(timeout=_WAIT)
             await self.handle.wait_for_element_state("enabled", timeout=_WAIT)
             await self.handle.evaluate("element => element.click()")
         else:
-            await self.handle.click(button=button, click_count=count, timeout=_WAIT)
+            await self.handle.click(button=button, click_count=count, position=facts["spot"], timeout=_WAIT)
 
     async def drag(self, onto: "Control") -> None:
         mouse = self.frame.page.mouse
@@ -120,7 +118,3 @@ class Control:
     async def _aim(self) -> dict[str, Any]:
         facts: dict[str, Any] = await self.handle.evaluate(f"element => {API}.aim(element)")
         return facts
-
-
-class Unusable(ToolError):
-    """An error whose text comes partly from the page."""

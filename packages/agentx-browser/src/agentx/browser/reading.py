@@ -13,7 +13,7 @@ from .elements import Element, Table
 from .secrets import Secrets
 from .tabs import Tab
 
-FRAME_LINE = re.compile(r'iframe(?: ".*?")? \[ref=(e\d+)\]')
+FRAME_LINE = re.compile(r'^ *iframe(?: ".*")? \[ref=(e\d+)\]')
 FRAME_SECONDS = 3
 MAX_DEPTH = 8
 

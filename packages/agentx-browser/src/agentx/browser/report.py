@@ -27,6 +27,13 @@ def events(tabs: "Tabs", settings: Settings) -> list[str]:
     return [clip(line, 1000) for line in settings.secrets.redact(lines)]
 
 
+def move(before: "Tab", now: "Tab", since: float) -> str:
+    if now is before:
+        return ""
+    fate = "closed" if before.page.is_closed() else "is still open"
+    return f"Now in {'a new tab,' if now.opened > since else 'tab'} {now.number}; tab {before.number} {fate}."
+
+
 def page_report(tab: "Tab", snapshot: "Snapshot", notes: list[str], settings: Settings, page: int | None) -> str:
     """What changed since the tab was last shown, or else one page of the whole."""
     lines, (old_url, old_title), size = snapshot.lines, tab.shown_at, settings.page_size

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from agentx.components import Image, PerLoop, ToolError, ToolOutput, output, untrusted
 
 from . import screenshots
-from .controls import REACH_SECONDS, Stale, Value
+from .controls import REACH_SECONDS, Value
 from .elements import Locator, Table
 from .engine import Engine, Key
+from .failures import Stale
 from .options import Location
 from .script import API
 from .views import clip, page_of, search

@@ -20,6 +20,8 @@ from .traffic import Traffic
 
 MAX_TABS = 20
 MAX_NOTES = 20
+MAX_DOWNLOADS = 1000
+DOWNLOAD_SECONDS = 600
 ASKS_FOR_FILE = "The page asks for a file to upload."
 
 
@@ -53,6 +55,7 @@ class Tabs:
         self.traffic = Traffic(context, proxy, self._wake)
         self._downloads = downloads
         self._numbers = itertools.count(1)
+        self._download_numbers = itertools.count(1)
         self._changed = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         context.on("page", self._opened)
@@ -135,14 +138,17 @@ class Tabs:
 
     async def _save(self, download: Download) -> None:
         try:
-            if failure := await download.failure():
+            if next(self._download_numbers) > MAX_DOWNLOADS:
+                raise ToolError(f"a session may download {MAX_DOWNLOADS} files.")
+            if failure := await asyncio.wait_for(download.failure(), DOWNLOAD_SECONDS):
                 raise ToolError(self.traffic.explain(download.url) or failure)
             path = self._downloads.reserve(download.suggested_filename)
             await download.save_as(path)
             self.saved.append(path)
             await download.delete()
-        except (Error, ToolError) as error:
-            self.note(f"The download of {download.suggested_filename} failed: {error}")
+        except (Error, ToolError, TimeoutError) as error:
+            self.note(f"The download of {download.suggested_filename} failed: {str(error) or 'it took too long.'}")
+            await download.cancel()
         finally:
             self.downloading -= 1
             self._wake()

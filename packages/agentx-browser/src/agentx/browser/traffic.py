@@ -11,6 +11,7 @@ from playwright.async_api import BrowserContext, Error, Page, Request, Response
 from .proxy import Proxy
 
 LOG_LINES = 500
+MAX_MESSAGE = 20_000
 ENDLESS_SECONDS = 1
 # An image or a font changes nothing that a snapshot shows.
 AWAITED = frozenset(("document", "xhr", "fetch", "script", "stylesheet"))
@@ -32,8 +33,8 @@ class Traffic:
         context.on("response", self._answered)
         context.on("requestfinished", self._ended)
         context.on("requestfailed", self._failed)
-        context.on("console", lambda message: self.console.append(f"{message.type}: {message.text}"))
-        context.on("weberror", lambda error: self.console.append(f"uncaught: {error.error.message}"))
+        context.on("console", lambda message: self.console.append(f"{message.type}: {message.text[:MAX_MESSAGE]}"))
+        context.on("weberror", lambda error: self.console.append(f"uncaught: {error.error.message[:MAX_MESSAGE]}"))
 
     def pending(self, since: float) -> list[Request]:
         recent = time.monotonic() - ENDLESS_SECONDS

@@ -1,7 +1,7 @@
 """Lines of a snapshot as the model gets them: a page, the matches of a search, or what changed."""
 
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -67,11 +67,14 @@ def changes(old: Sequence[str], new: Sequence[str]) -> list[str] | None:
     if max(added, removed) > size * 0.8:
         return None
     alive = {ref for change in found for line in change.added for ref in REF.findall(line)}
+    alike = Counter(REF.sub("", line) for line in new)
     lines = []
     for change in found:
         # A control that is still there needs only its new line.
         gone = [line for line in change.removed if alive.isdisjoint(REF.findall(line))]
-        if change.after and change.added and not REF.search(change.added[0]):
+        # Text, or one of several controls that read the same, means little without the line before it.
+        first = change.added[0] if change.added else ""
+        if change.after and first and (not REF.search(first) or alike[REF.sub("", first)] > 1):
             lines.append(f"  {change.after if len(change.after) <= 80 else '…' + change.after[-60:].partition(' ')[2]}")
         # Without their refs, which no longer work.
         shown = [f"- {clip(REF.sub('', line).strip(), 80)}" for line in gone]

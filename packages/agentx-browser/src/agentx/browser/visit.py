@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -16,9 +15,10 @@ from agentx.components import ToolError, ToolOutput, output, untrusted
 
 from . import report
 from .chromium import Chromium
-from .controls import REACH_SECONDS, Control, Stale, Unusable
+from .controls import Control
 from .downloads import Downloads
 from .elements import Element, Locator, describe, matches
+from .failures import LOST, STALE, Asked, Stale, Unusable, reason
 from .options import Settings
 from .proxy import Proxy
 from .reading import Reader, Snapshot, handle_for
@@ -29,13 +29,6 @@ from .views import clip
 
 T = TypeVar("T")
 PROBE_SECONDS = 3
-_OBSTACLE = re.compile(r"(<.*) intercepts pointer events|element is (not \w+|outside of the viewport)")
-_LOST = "The browser closed unexpectedly, so its pages and logins are gone. Use browser_open to start again."
-_STALE = "is no longer on the page, or now stands for something else, so nothing was done to it"
-
-
-class Asked(ToolError):
-    """A dialog is open, and the page stands still until it is answered."""
 
 
 class Visit:
@@ -93,13 +86,10 @@ class Visit:
             if newest.opened > since and newest is not self.tab:
                 self.tab = newest
                 unfinished = await settle(self.tabs, newest, since)
-            await self.tabs.until(lambda: not self.tabs.downloading, self.settings.timeout / 2)
+            if self.tabs.last_arrival > since:
+                await self.tabs.until(lambda: not self.tabs.downloading, self.settings.timeout / 2)
             await self._prepare()
-            moved = ""
-            if self.tab is not before:
-                kind = "a new tab" if self.tab.opened > since else "tab"
-                fate = "closed" if before.page.is_closed() else "is still open"
-                moved = f"Now in {kind} {self.tab.number}; tab {before.number} {fate}.".replace("new tab", "new tab,")
+            moved = report.move(before, self.tab, since)
             later = "The page may change further. browser_wait shows that." if unfinished else ""
             saved = list(map(str, self.tabs.saved))
             return self._output([remark, moved, await self.show(), later], saved)
@@ -146,7 +136,7 @@ class Visit:
         """The element, and a description that finds it again."""
         element = await self._locate(target) if isinstance(target, Locator) else self._recall(target)
         if not (handle := await handle_for(element.frame, element.ref)):
-            raise Stale(f"{element.ref} {_STALE}.")
+            raise Stale(f"{element.ref} {STALE}.")
         self._controls.append(control := Control(handle, element.frame, element.role))
         return control, describe(element, self.tab.elements.values()).as_data()
 
@@ -214,7 +204,7 @@ class Visit:
         ref = ref.strip("[] ").removeprefix("ref=")
         tab = next((tab for tab in self.tabs.open.values() if ref in tab.elements), None)
         if tab is None:
-            raise Stale(f"{clip(ref, 40)} {_STALE}.")
+            raise Stale(f"{clip(ref, 40)} {STALE}.")
         if tab is not self.tab:
             self.tab = tab
             self.record("switch_tab", number=tab.number)
@@ -238,11 +228,11 @@ class Visit:
         for control in controls:
             self.tabs.spawn(control.handle.dispose())
         if missed:
-            raise Stale(f"The element {_STALE}.")
+            raise Stale(f"The element {STALE}.")
 
     async def _explain(self, error: Exception) -> str:
         if not self.alive:
-            return _LOST
+            return LOST
         try:
             if isinstance(error, TimeoutError) or "Timeout" in str(error):
                 await asyncio.wait_for(self._stop_loading(), self.settings.timeout / 3)
@@ -251,7 +241,7 @@ class Visit:
             page = await asyncio.wait_for(self._unless_asked(lambda: self.show(1)), self.settings.timeout)
         except (Error, TimeoutError):
             return await self._replace_tab()
-        return f"{self._reason(error)} The page now:\n{page}"
+        return f"{reason(error, self.settings.secrets)} The page now:\n{page}"
 
     async def _stop_loading(self) -> None:
         """End a navigation that hangs, and see that the page itself still answers."""
@@ -260,23 +250,6 @@ class Visit:
             await protocol.send("Page.stopLoading")
             await protocol.detach()
         await self.page.evaluate("1")
-
-    def _reason(self, error: Exception) -> str:
-        text = self.settings.secrets.redact(str(error))
-        if isinstance(error, Stale):
-            return text
-        if "not attached" in text:
-            return f"The element {_STALE}."
-        # Playwright's log of its attempts. Once the button went down, the click may have had its effect.
-        if obstacles := _OBSTACLE.findall(text.rpartition("performing click action")[2]):
-            cover, state = obstacles[-1]
-            how = f"covered by {untrusted(clip(cover, 200), 'page')}" if cover else state
-            return f"Nothing was done: for {REACH_SECONDS} s the element was {how}."
-        if isinstance(error, TimeoutError) or "Timeout" in text:
-            return "The page took too long, so the action may be incomplete."
-        if "SOCKS" in text:
-            return "The address is not allowed or could not be reached."
-        return "That failed:\n" + untrusted(clip(re.sub(r"^\w+\.\w+: ", "", text.partition("\n")[0]), 4000), "page")
 
     async def _replace_tab(self) -> str:
         old = self.tab
@@ -288,7 +261,7 @@ class Visit:
         except (Error, TimeoutError):
             await self.aclose()
             self.tabs.closed = True
-            return _LOST
+            return LOST
         return (
             f"The page {fate}, so the action may be incomplete. A blank tab is ready for browser_open. It was:\n{where}"
         )

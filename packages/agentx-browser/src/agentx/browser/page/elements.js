@@ -11,12 +11,15 @@ const INPUTS = {
   ...{ button: "button", submit: "button", reset: "button", image: "button", file: "file" },
   ...{ checkbox: "checkbox", radio: "radio", range: "slider", number: "spinbutton", search: "searchbox" },
 };
-const POINTER_EVENTS = wordsOf("click dblclick contextmenu mousedown mouseup pointerdown pointerup mouseenter mouseover drop");
+const POINTER_EVENTS = wordsOf(
+  "click dblclick contextmenu mousedown mouseup pointerdown pointerup mouseenter mouseover",
+);
 const HANDLERS = [...POINTER_EVENTS].map((type) => `on${type}`);
 const NESTED = "a[href],button,input,select,textarea,iframe,li,tr,[role=button],[onclick],[draggable=true]";
 
 // Listeners and closed shadow roots cannot be discovered afterwards, so note them as the page makes them.
 const listening = new WeakSet();
+const dropZones = new WeakSet();
 const shadows = new WeakMap();
 const listen = EventTarget.prototype.addEventListener;
 
@@ -26,6 +29,7 @@ function intercept(owner, method, apply) {
 
 intercept(EventTarget.prototype, "addEventListener", (original, target, args) => {
   if (POINTER_EVENTS.has(args[0]) && target instanceof Element) listening.add(target);
+  if (args[0] === "drop" && target instanceof Element) dropZones.add(target);
   return Reflect.apply(original, target, args);
 });
 intercept(Element.prototype, "attachShadow", (original, host, args) => {
@@ -36,9 +40,21 @@ intercept(Element.prototype, "attachShadow", (original, host, args) => {
 });
 
 const squeeze = (text) => (text ?? "").replace(/[\s\u200b]+/g, " ").trim();
+const tally = (counts, key) => counts.set(key, (counts.get(key) ?? 0) + 1);
 const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host;
 const isVisible = (element) => element.checkVisibility({ visibilityProperty: true });
-const hasHandler = (element) => listening.has(element) || HANDLERS.some((name) => element[name]);
+// React listens at the root, and keeps each element's handlers among its props.
+const propsOf = (element) => element[Object.keys(element).find((key) => key.startsWith("__reactProps"))] ?? {};
+const takesDrops = (element) => dropZones.has(element) || !!(element.ondrop || propsOf(element).onDrop);
+const hasHandler = (element) =>
+  listening.has(element) || HANDLERS.some((name) => element[name]) || !!propsOf(element).onDoubleClick;
+
+// Folded away or faded out, the usual ways to hide something so that it can slide or fade back in.
+function isTuckedAway(element, style) {
+  if (element === document.body || element === document.documentElement || element.localName === "input") return false;
+  if (style.opacity === "0") return style.pointerEvents === "none" || style.position === "fixed";
+  return /hidden|clip/.test(style.overflowY) && element.clientHeight === 0 && element.scrollHeight > 0;
+}
 
 function childrenOf(element) {
   const tag = element.localName;
@@ -91,9 +107,16 @@ const labelsOf = (element) => (element.id || element.closest("label") ? [...(ele
 
 function nameOf(element, role) {
   const attribute = (name) => squeeze(element.getAttribute(name));
-  const label = labelOf(element) || squeeze(labelsOf(element).map((source) => textOf(source)).join(" "));
+  const label =
+    labelOf(element) ||
+    squeeze(
+      labelsOf(element)
+        .map((source) => textOf(source))
+        .join(" "),
+    );
   if (label) return label;
-  if (role === "iframe" || isContainer(element, role)) return attribute("title");
+  if (role === "iframe" || role === "scrollable") return attribute("title");
+  if (isContainer(element, role)) return element.textContent.trim() && (piecesOf(element, 1)[0] ?? "");
   if (element.localName === "input" && role === "button") return attribute("value") || attribute("alt") || element.type;
   if (element.localName === "input" || FIELDS.has(role)) {
     const choice = role === "radio" || role === "checkbox" ? attribute("value") : "";
@@ -111,7 +134,8 @@ function hoverSelector() {
     try {
       for (const { selectorText, style } of sheet.cssRules) {
         if (!selectorText?.includes(":hover") || !(style.display || style.visibility)) continue;
-        for (const [, owner] of selectorText.matchAll(/(?:^|,)([^,()]*[^,()\s>+~]):hover[\s>+~]+[^,]/g)) found.push(owner);
+        for (const [, owner] of selectorText.matchAll(/(?:^|,)([^,()]*[^,()\s>+~]):hover[\s>+~]+[^,]/g))
+          found.push(owner);
       }
     } catch {} // another origin's sheet cannot be read
   }

@@ -17,17 +17,18 @@ function piecesOf(item, limit = 12) {
     }
   };
   visit(item);
-  for (let node = item, tries = 3; !pieces.length && tries-- && (node = node.previousSibling); ) visit(node);
+  for (let node = item, tries = 3; !pieces.length && tries-- && (node = node.previousSibling);) visit(node);
   return pieces;
 }
 
 function isCurrent(entry, name = nameOf(entry.element, entry.role)) {
-  const { element, item, key } = entry;
+  const { element, item, key, exact } = entry;
   if (!element.isConnected || name !== entry.name) return false;
-  return !key.length || (item.isConnected && `${piecesOf(item, key.length)}` === `${key}`);
+  // Past the pieces that name the item, figures such as a quantity may change.
+  const gist = (pieces) =>
+    `${pieces.slice(0, key.length).map((text, at) => (at < exact ? text : text.replace(/\d/g, "")))}`;
+  return !key.length || (item.isConnected && gist(piecesOf(item, key.length)) === gist(key));
 }
-
-const tally = (counts, key) => counts.set(key, (counts.get(key) ?? 0) + 1);
 
 // Tie each of several look-alikes to the text that tells its own part of the page from the others'.
 function tellApart(group) {
@@ -44,8 +45,8 @@ function tellApart(group) {
   for (const { entry, item, pieces } of described) {
     const unique = (piece) => uses.get(piece) === 1;
     const telling = pieces.find((piece) => unique(piece) && /\p{L}/u.test(piece)) ?? pieces.find(unique);
-    const key = telling ? pieces.slice(0, pieces.indexOf(telling) + 1) : pieces.slice(0, 3);
-    Object.assign(entry, { item, key, within: telling, pieces });
+    const exact = telling ? pieces.indexOf(telling) + 1 : 3;
+    Object.assign(entry, { item, pieces, exact, key: pieces.slice(0, Math.max(exact, 3)), within: telling });
   }
 }
 
@@ -83,8 +84,8 @@ class Refs {
       else if (entry.role !== "iframe" && entry.role !== "scrollable") {
         const item = entry.element.closest(ITEM);
         const pieces = item ? piecesOf(item) : [];
-        const key = pieces.slice(0, item?.matches("tr,[role=row]") ? 2 : 1);
-        Object.assign(entry, { item, key, within: undefined, pieces });
+        const exact = item?.matches("tr,[role=row]") ? 2 : 1;
+        Object.assign(entry, { item, pieces, exact, key: pieces.slice(0, 2 * exact - 1), within: undefined });
       }
     }
     return this.entries.map((e) => [e.ref, e.role, e.name, e.within, e.pieces ?? [], `${e.element.href ?? ""}`]);
@@ -110,6 +111,21 @@ function resolve(ref) {
   return entry && isCurrent(entry) ? entry.element : null;
 }
 
+// Where to click a card or row, if its middle belongs to a control inside it.
+function freeSpot(element) {
+  const inner = Array.from(element.querySelectorAll("*")).filter((node) => byElement.has(node));
+  const taken = inner.map((node) => node.getBoundingClientRect());
+  const { left, top, width, height } = element.getBoundingClientRect();
+  const holds = (x, y) => (box) => x >= box.left && x <= box.right && y >= box.top && y <= box.bottom;
+  for (const down of [0.5, 0.2, 0.8]) {
+    for (const across of [0.5, 0.3, 0.7, 0.1, 0.9, 0.02]) {
+      const [x, y] = [width * across, height * down];
+      if (!taken.some(holds(left + x, top + y))) return down === 0.5 && across === 0.5 ? null : { x, y };
+    }
+  }
+  return null;
+}
+
 // Begin an action on an element, and say what it takes to operate it.
 function aim(element) {
   [aimed, deflected] = [byElement.get(element), false];
@@ -122,8 +138,10 @@ function aim(element) {
     tag,
     type: tag === "input" ? type : "",
     checked: element.checked ?? element.ariaChecked === "true",
+    spot: freeSpot(element),
     oneCharacter: maxLength === 1,
-    behindLabel: (type === "checkbox" || type === "radio") && !!label && (hidden || label.contains(top)) && top !== element,
+    behindLabel:
+      (type === "checkbox" || type === "radio") && !!label && (hidden || label.contains(top)) && top !== element,
     options: tag === "select" ? Array.from(element.options, (option) => [squeeze(option.label), option.value]) : [],
   };
 }

@@ -2,25 +2,33 @@
 
 const QUIET = 30; // milliseconds without a change
 const SHORT_TIMER = 1500; // always waited for; longer ones mostly take a message away again
+const LONG_TIMER = 10_000; // past this it is housekeeping
 const PATIENCE = 2500; // for a page that gives no sign of being at work
 const RESTLESS = 600; // for a page that never stops changing
 const WORKING = /^(loading|please wait)\W*$|^(\S+ ){0,2}\w+ing\b.{0,40}(…|\.\.\.)$|^(加载|正在).{0,20}$/i;
-const SPINNER = "[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow]),.spinner,.loading,.loader,.skeleton";
+const SPINNER =
+  "[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow]),.spinner,.loading,.loader,.skeleton";
 const LIVE = "[role=alert],[role=status],[aria-live],.toast";
 
 const stringify = JSON.stringify;
 const now = performance.now.bind(performance);
 const later = setTimeout.bind(window);
 const timers = new Map();
-const lastFired = new Map();
-const recurring = new Set();
+const rounds = new Map(); // how often each kind of timer has fired
+let ambient = new Set(); // the kinds that were already going round at the last input
 const signs = new Set(); // elements that may be saying that the page is at work
 const flashes = new Set();
 let lastChange = 0;
-let lastInput = 0;
+let lastEdit = -Infinity;
 let restless = false;
 
-for (const type of ["pointerdown", "keydown", "input", "scroll"]) listen.call(window, type, () => (lastInput = now()), true);
+function noteInput({ type }) {
+  if (type === "input") lastEdit = now();
+  ambient = new Set(Array.from(timers.values(), (timer) => timer.kind).filter((kind) => rounds.get(kind) > 1));
+  for (const kind of rounds.keys()) if (!ambient.has(kind)) rounds.delete(kind);
+}
+for (const type of ["pointerover", "pointerdown", "keydown", "input", "scroll"])
+  listen.call(window, type, noteInput, true);
 
 // A new tab or a download shows up in the browser well after the page has gone quiet.
 let lastOpening = -Infinity;
@@ -31,13 +39,19 @@ intercept(window, "open", (original, _, args) => {
 });
 const opensSomething = (source) => source?.hasAttribute("download") || opensTab(source?.getAttribute("target"));
 // Scripts download by clicking a link that is not in the document, where no listener hears it.
-for (const [owner, method] of [[HTMLElement, "click"], [EventTarget, "dispatchEvent"]]) {
+for (const [owner, method] of [
+  [HTMLElement, "click"],
+  [EventTarget, "dispatchEvent"],
+]) {
   intercept(owner.prototype, method, (original, target, args) => {
     if (target instanceof HTMLAnchorElement && !target.isConnected && opensSomething(target)) lastOpening = now();
     return Reflect.apply(original, target, args);
   });
 }
-for (const [type, selector] of [["click", "a[href]"], ["submit", "form"]]) {
+for (const [type, selector] of [
+  ["click", "a[href]"],
+  ["submit", "form"],
+]) {
   listen.call(window, type, (event) => {
     const source = event.composedPath().find((node) => node.matches?.(selector));
     if (!event.defaultPrevented && opensSomething(source)) lastOpening = now();
@@ -49,15 +63,16 @@ for (const method of ["setTimeout", "setInterval"]) {
     if (typeof callback !== "function") return original(callback, wait, ...rest);
     const delay = +wait || 0;
     const kind = `${delay} ${Function.prototype.toString.call(callback).slice(0, 200)}`;
-    // Set again with no input since it fired: a clock or a poll, which never ends. Bound functions all look alike.
-    const again = lastFired.get(kind) > lastInput;
-    if (again && !kind.includes("[native code]") && recurring.size < 1000) recurring.add(kind);
-    const timer = { set: now(), delay, repeats: again || recurring.has(kind) };
+    // One that keeps being set again is a clock or a poll, and never ends. A promise's `resolve` may be any pause.
+    const round = (rounds.get(kind) ?? 0) + 1;
+    const allowance = kind.includes("[native code]") ? PATIENCE : SHORT_TIMER;
+    const repeats = method === "setInterval" ? delay > RESTLESS : round > 1 && round * Math.max(delay, 100) > allowance;
+    const timer = { kind, delay, set: now(), repeats: repeats || ambient.has(kind) };
     const fire = (...args) => {
       if (method === "setTimeout") timers.delete(id);
-      timer.repeats = true;
-      if (lastFired.size > 1000) lastFired.clear();
-      lastFired.set(kind, now());
+      if (rounds.size > 1000) rounds.clear();
+      tally(rounds, kind);
+      timer.repeats ||= (rounds.get(kind) + 1) * Math.max(delay, 100) > allowance;
       return callback.apply(window, args);
     };
     const id = original(fire, wait, ...rest);
@@ -73,7 +88,8 @@ const saysWorking = (text) => text.length < 200 && WORKING.test(text.trim());
 
 function notice(node) {
   if (signs.size > 200) signs.delete(signs.values().next().value);
-  if (node.nodeType === Node.TEXT_NODE) return void (node.parentElement && saysWorking(node.data) && signs.add(node.parentElement));
+  if (node.nodeType === Node.TEXT_NODE)
+    return void (node.parentElement && saysWorking(node.data) && signs.add(node.parentElement));
   if (node.nodeType !== Node.ELEMENT_NODE) return;
   if (node.matches(SPINNER)) signs.add(node);
   if (document.readyState !== "loading" || !node.firstElementChild) for (const child of node.childNodes) notice(child);
@@ -82,7 +98,7 @@ function notice(node) {
 const observer = new MutationObserver((records) => {
   const live = new Set();
   for (const { type, target, addedNodes, attributeName } of records) {
-    if (attributeName === "style" && target.style.display === "" && !target.matches(SPINNER) && !saysWorking(target.firstChild?.data ?? "")) continue;
+    if (attributeName === "style" && target.style?.transform) continue; // only moving
     lastChange = now();
     if (type === "childList") addedNodes.forEach(notice);
     else if (type === "characterData" || target.childElementCount < 4) notice(target);
@@ -134,10 +150,10 @@ async function settle(elapsed, limit) {
   await new Promise((done) => (requestAnimationFrame(() => later(done)), later(done, 100)));
   for (let calm = 0; ; await new Promise((done) => later(done, 8))) {
     const waited = now() - began;
-    const started = [...timers.values()].filter((timer) => timer.set >= since && timer.delay <= 10_000);
+    const started = [...timers.values()].filter((timer) => timer.set >= since && timer.delay <= LONG_TIMER);
     const due = started.filter((timer) => !timer.repeats);
     const busy = looksBusy();
-    const blank = lastChange < since || (due.length > 0 && !document.body?.innerText.trim());
+    const blank = Math.max(lastChange, lastEdit) < since || (due.length > 0 && !document.body?.innerText.trim());
     const working =
       document.readyState === "loading" ||
       (busy && (started.length > 0 || waited < PATIENCE)) ||
@@ -149,7 +165,8 @@ async function settle(elapsed, limit) {
     if (waited >= limit || (!working && (quiet || waited - calm > (restless ? RESTLESS / 6 : RESTLESS)))) {
       restless = !quiet;
       if (busy) signs.clear(); // so that one that is just part of the page delays a single action
-      return { unfinished: working || busy || restless || due.length > 0, opening: lastOpening >= since };
+      const expected = started.some((timer) => !ambient.has(timer.kind));
+      return { unfinished: working || busy || expected, opening: lastOpening >= since };
     }
   }
 }

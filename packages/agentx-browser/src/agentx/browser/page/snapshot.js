@@ -9,6 +9,8 @@ const SECRET_MARK = "data-agentx-secret";
 const defuse = (text) => text.replaceAll("[ref=", "[ref "); // a page's own text cannot pose as a control
 const quote = (text) => stringify(defuse(text));
 
+const isForDragging = (element) => element.getAttribute("draggable") === "true" || takesDrops(element);
+
 function valueOf(element, role) {
   if (element.localName === "select") {
     const labels = (options) => Array.from(options, (option) => defuse(squeeze(option.label)));
@@ -28,6 +30,7 @@ function controlLine({ element, role, name, ref }) {
   if (element.matches(":disabled")) states.push("disabled");
   if (element.matches("details[open] > summary")) states.push("expanded");
   if (element.required && !element.value) states.push("required");
+  if (element.ariaCurrent && element.ariaCurrent !== "false") states.push("current");
   if (element.readOnly) states.push("readonly");
   if (element.draggable && role === "clickable" && element.localName !== "img") states.push("draggable");
   if (role === "textbox" && /date|time|month|week|color/.test(element.type)) states.push(element.type);
@@ -76,9 +79,9 @@ function snapshot(next, lastReceived, plain) {
     if (/auto|scroll/.test(style.overflowY) && element.scrollHeight > element.clientHeight + 20) return "scrollable";
     if (element.localName === "label" && element.control) return null;
     if (style.cursor !== above.cursor && /pointer|grab|move/.test(style.cursor)) return "clickable";
-    if (element.getAttribute("draggable") === "true" || (hoverable && element.matches(hoverable))) return "clickable";
+    if (isForDragging(element) || (hoverable && element.matches(hoverable))) return "clickable";
     if (above.delegated && element.matches("li,tbody > tr,th,[data-id],[data-action]")) return "clickable";
-    if (element.matches("table,thead,tbody,ul,ol,form")) return null;
+    if (element.matches("table,thead,tbody,ul,ol,form,[aria-hidden=true]")) return null;
     return hasHandler(element) || element.getAttribute("tabindex") === "0" ? "clickable" : null;
   }
 
@@ -92,6 +95,15 @@ function snapshot(next, lastReceived, plain) {
     if (cells.some(Boolean)) add(`| ${cells.join(" | ")}${entry ? ` | row [ref=${entry.ref}]` : ""}`);
     const table = plain && element.closest("table,[role=table],[role=grid],[role=treegrid]");
     if (table) tables.get(table)?.push(cells) ?? tables.set(table, [cells]);
+  }
+
+  function card(entry, below) {
+    const inner = capture(() => childrenOf(entry.element).forEach((child) => visit(child, below)));
+    // One that holds nothing but controls is just their wrapper.
+    const matters = isForDragging(entry.element) || inner.some((line) => !/\[ref=|:$/.test(line));
+    if (matters) add(controlLine(entry));
+    if (matters && inner[0]?.replace(/^#+ /, "") === entry.name) inner.shift();
+    for (const line of inner) lines.push(matters ? `  ${line}` : line);
   }
 
   function content(element, style, above) {
@@ -111,14 +123,21 @@ function snapshot(next, lastReceived, plain) {
     if ((tag === "tr" || given === "row") && !element.querySelector("table,h1,h2,h3,iframe")) {
       return row(element, entry, below);
     }
+    if (entry?.role === "clickable" && isContainer(element, role)) return card(entry, below);
     if (entry) {
       add(controlLine(entry));
-      if (tag === "iframe" || tag === "frame" || (FIELDS.has(role) && !element.querySelector("input,[role=option]"))) return;
+      if (tag === "iframe" || tag === "frame" || (FIELDS.has(role) && !element.querySelector("input,[role=option]")))
+        return;
       // A label can hide what the element says, so then its text is listed too.
-      below.named = !isContainer(element, role) && (!labelOf(element) || element.textContent.trim().length < 3 ||
-        entry.name.includes(squeeze(element.textContent)));
+      below.named =
+        !isContainer(element, role) &&
+        (!labelOf(element) ||
+          element.textContent.trim().length < 3 ||
+          entry.name.includes(squeeze(element.textContent)));
     } else if (plain && FIELDS.has(role)) {
-      text += ` ${valueOf(element, role).slice(2).replace(/ \(options: .*/, "")} `;
+      text += ` ${valueOf(element, role)
+        .slice(2)
+        .replace(/ \(options: .*/, "")} `;
       return;
     } else if (tag === "label" && element.control && shown) {
       const { control } = element;
@@ -150,8 +169,9 @@ function snapshot(next, lastReceived, plain) {
       return node.data.split("\n").forEach((part, index) => (index && flush(), (text += part)));
     }
     if (node.nodeType !== Node.ELEMENT_NODE || UNSEEN.has(node.localName) || budget-- <= 0) return;
+    if (node.localName === "input" && node.ariaHidden === "true" && node.tabIndex < 0 && node.type === "text") return;
     const style = getComputedStyle(node);
-    if (style.display === "none") return;
+    if (style.display === "none" || isTuckedAway(node, style)) return;
     const kind = node.localName === "dialog" ? "dialog" : node.getAttribute("role");
     const floating = !plain && (style.position === "fixed" || kind?.endsWith("dialog"));
     if (floating || (GROUPS.has(kind) && !plain)) {
