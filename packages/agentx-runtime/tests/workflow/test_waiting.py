@@ -191,10 +191,11 @@ async def test_any_other_call_that_times_out_waits_to_be_settled(store, verb, gi
     assert ((await decide(workflow, result, verb, *given)).output, mail.sent) == (id, sent)
 
 
-async def test_an_agent_that_times_out_inside_a_call_waits_to_be_settled():
-    mail = Mail()
+async def test_an_agent_that_times_out_inside_a_call_waits_to_be_settled(monkeypatch):
+    mail, loop = Mail(), asyncio.get_running_loop()
+    monkeypatch.setattr(loop, "time", lambda: time.monotonic() + 1000 * mail.sent)
     agent = Agent(ScriptedModel([call("send"), "Sent."]), tools=[mail.send])
-    workflow = Workflow({"a": Delegate(agent, "Send", timeout=0.5)})
+    workflow = Workflow({"a": Delegate(agent, "Send", timeout=900)})
     result = await workflow.run(session_id="s")
     assert (result.blockers, result.pending[0].tool) == (("unknown_outcome",), "send")
     assert ((await decide(workflow, result, "settle", "ok")).output, mail.sent) == ("Sent.", 1)

@@ -12,7 +12,7 @@ from .actions import is_bare, output_type
 from .bindings import bindings
 from .checks import parameters
 from .conditions import flaws
-from .problems import unknown
+from .problems import Path, Problem, unknown
 from .steps import StepFailed
 from .walk import seconds_to
 
@@ -113,3 +113,18 @@ def output_flaws(node: g.Generate) -> Iterator[str]:
         output_type(node.output)
     except (InvalidArgument, TypeError):
         yield "It must be a type that pydantic supports."
+
+
+def edge_problems(edge: g.Edge, flow: g.Flow, at: Path) -> Iterator[Problem]:
+    if not isinstance(edge, g.Edge):
+        yield Problem(at, f"It must be an Edge, not {type(edge).__name__}.")
+        return
+    wrong = dict(mistyped(edge))
+    for end in ("source", "target"):
+        if end not in wrong and getattr(edge, end) not in flow.nodes:
+            wrong[end] = unknown("node", getattr(edge, end), flow.nodes)
+    if edge.on == "limit" and edge.max is not None:
+        wrong["max"] = "A limit edge has no bound of its own."
+    yield from (Problem((*at, name), message) for name, message in wrong.items())
+    if edge.when is not None and not callable(edge.when):
+        yield from (Problem((*at, "when"), message) for message in flaws(edge.when))

@@ -1,9 +1,8 @@
 """Everything that can be known to be wrong with a workflow before it runs."""
 
 import re
-from collections import ChainMap, deque
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +10,9 @@ from agentx.components import Tool, ToolGroup
 
 from ..limits import Limits
 from . import graph as g
+from .availability import Paths, Sight, saved_keys
 from .bindings import bindings
-from .conditions import flaws
-from .fields import TEMPLATES, call_flaws, check_flaws, mistyped, output_flaws
+from .fields import TEMPLATES, call_flaws, check_flaws, edge_problems, mistyped, output_flaws
 from .problems import Path, Problem, unknown
 
 if TYPE_CHECKING:
@@ -23,21 +22,10 @@ RESERVED = ("input", "state", "item", "index", "error", "value")
 _NAME = re.compile(r"[\w-]{1,64}")
 
 
-@dataclass(frozen=True)
-class _Sight:
-    """What a place in the graph can bind to: `known` on some path to it, `sure` on all."""
-
-    known: MutableMapping[str, Any]
-    sure: Callable[[str], bool]
-
-    def adding(self, *names: str) -> "_Sight":
-        return _Sight(ChainMap(dict.fromkeys(names), self.known), lambda name: name in names or self.sure(name))
-
-
 def validate(workflow: "Workflow") -> list[Problem]:
     """The default validator."""
     state = workflow.state if isinstance(workflow.state, Mapping) else {}
-    sight = _Sight({}, lambda name: False).adding("input", "state", *(f"state.{key}" for key in state))
+    sight = Sight({}, lambda name: False).adding("input", "state", *(f"state.{key}" for key in state))
     return list(_Validation(workflow).flow(workflow, (), sight))
 
 
@@ -52,26 +40,25 @@ class _Validation:
         self._open = any(hasattr(item, "tools") for item in given)
         """A toolset may yet offer other names."""
 
-    def flow(self, flow: g.Flow, at: Path, outer: _Sight) -> Iterator[Problem]:
+    def flow(self, flow: g.Flow, at: Path, outer: Sight) -> Iterator[Problem]:
         wrong = dict(mistyped(flow))
         yield from (Problem((*at, name), message) for name, message in wrong.items())
         if wrong.keys() & {"nodes", "edges"}:
             return
         edges: dict[int, g.Edge] = {}
         for number, edge in enumerate(flow.links):
-            problems = list(_edge_problems(edge, flow, (*at, "edges", number)))
+            problems = list(edge_problems(edge, flow, (*at, "edges", number)))
             yield from problems
             if isinstance(edge, g.Edge) and not any(p.path[-1] in ("source", "target", "on") for p in problems):
                 edges[number] = edge
-        paths = _Paths(flow, list(edges.values()), outer)
+        paths = Paths(flow, list(edges.values()), outer)
         if 0 in edges and edges[0].source != flow.start and any(edge.target == flow.start for edge in edges.values()):
             yield Problem((*at, "edges", 0), "It is unclear where this starts. List that node first, and its edge too.")
         yield from _shadowed(edges, at)
         yield from _unbounded(edges, at)
         for name, node in flow.nodes.items():
             here = (*at, "nodes", name)
-            if not (isinstance(name, str) and _NAME.fullmatch(name)) or name in RESERVED:
-                yield Problem(here, f"A name is letters, digits, _ and -, and not one of {', '.join(RESERVED)}.")
+            yield from _misnamed(name, here)
             if name not in paths.before:
                 yield Problem(here, f"No edge leads here from {flow.start}, so it would never run.")
             yield from self._node(node, here, paths.sight(paths.before.get(name, -1)))
@@ -79,7 +66,7 @@ class _Validation:
             yield from _unbound(edge.when, (*at, "edges", number, "when"), paths.sight(paths.along(edge)))
         yield from _unbound(flow.output, (*at, "output"), paths.sight(paths.at_end()))
 
-    def _node(self, node: g.Node, at: Path, sight: _Sight) -> Iterator[Problem]:
+    def _node(self, node: g.Node, at: Path, sight: Sight) -> Iterator[Problem]:
         if type(node) in (g.Node, g.Fallible) or not isinstance(node, g.Node):
             yield Problem(at, f"It must be a node, such as Call(function), not {type(node).__name__}.")
             return
@@ -114,19 +101,18 @@ class _Validation:
         elif isinstance(node, g.Parallel | g.Map):
             yield from self._branches(node, at, sight)
 
-    def _branches(self, node: g.Parallel | g.Map, at: Path, sight: _Sight) -> Iterator[Problem]:
+    def _branches(self, node: g.Parallel | g.Map, at: Path, sight: Sight) -> Iterator[Problem]:
         taken: set[str] = set()
         for name, body in g.bodies(node).items():
             is_map = isinstance(node, g.Map)
             given = node.each if isinstance(node, g.Map) else node.branches[name]
             here, inner = ((*at, "each"), sight.adding("item", "index")) if is_map else ((*at, "branches", name), sight)
-            if not (isinstance(name, str) and _NAME.fullmatch(name)) or name in RESERVED:
-                yield Problem(here, f"A name is letters, digits, _ and -, and not one of {', '.join(RESERVED)}.")
+            yield from _misnamed(name, here)
             if hasattr(given, "state"):
                 yield Problem(here, "Put a whole workflow in a Subflow.")
                 continue
             yield from self.flow(body, here, inner) if given is body else self._node(body.nodes[name], here, inner)
-            saves = _saves(body)
+            saves = saved_keys(body)
             for key in sorted(saves if is_map else saves & taken):
                 yield Problem(here, f"Several branches would save {key}. Use this node's output instead.")
             taken |= saves
@@ -136,101 +122,13 @@ class _Validation:
             yield Problem(at, "It has no model. Give it one, or give the workflow one.")
 
 
-class _Paths:
-    """Which names are set on every path to each node, as bit sets."""
-
-    def __init__(self, flow: g.Flow, edges: list[g.Edge], outer: _Sight) -> None:
-        self._flow, self._outer = flow, outer
-        self._bits = {name: 1 << number for number, name in enumerate({*flow.nodes, *_saves(flow), "error"})}
-        self._known: ChainMap[str, Any] = ChainMap(self._bits, outer.known)
-        self._exits: dict[str, list[g.Edge]] = {name: [] for name in flow.nodes}
-        for edge in edges:
-            self._exits[edge.source].append(edge)
-        self.before = {flow.start: 0}
-        changed = deque(self.before)
-        while changed:
-            for edge in self._exits[changed.popleft()]:
-                bits = self.before.get(edge.target, -1) & self.along(edge)
-                if bits != self.before.get(edge.target):
-                    self.before[edge.target] = bits
-                    changed.append(edge.target)
-
-    def along(self, edge: g.Edge) -> int:
-        if edge.on != "limit":
-            return self._after(edge.source, failed=edge.on == "failure")
-        bits = -1
-        for bounded in self._exits[edge.source]:
-            bits &= self.along(bounded) if bounded.max and bounded.on != "limit" else -1
-        return bits
-
-    def at_end(self) -> int:
-        bits = -1
-        for name in self.before:
-            if not any(edge.on == "success" and edge.when is None for edge in self._exits[name]):
-                bits &= self._after(name, failed=False)
-        return bits
-
-    def sight(self, bits: int) -> _Sight:
-        def sure(name: str) -> bool:
-            return bool(bits & self._bits.get(name, 0)) or self._outer.sure(name)
-
-        return _Sight(self._known, sure)
-
-    def _after(self, name: str, *, failed: bool) -> int:
-        bits = self.before.get(name, -1)
-        if failed:
-            return bits & ~self._bits[name] | self._bits["error"]
-        for each in (name, *_sure_saves(self._flow.nodes[name])):
-            bits |= self._bits[each]
-        return bits
-
-
 def _fixed(item: Any) -> Any:
     return isinstance(item, ToolGroup) and type(item).tools is ToolGroup.tools
 
 
-def _sound(flow: g.Flow) -> bool:
-    return isinstance(flow.nodes, Mapping) and bool(flow.nodes)
-
-
-def _merged(node: g.Node) -> list[g.Flow]:
-    """The flows inside a node whose saves reach the state outside it."""
-    branches = isinstance(node, g.Parallel) and isinstance(node.branches, Mapping)
-    return [body for body in g.bodies(node).values() if _sound(body)] if branches else []
-
-
-def _own_save(node: g.Node) -> set[str]:
-    return {f"state.{node.save}"} if getattr(node, "save", None) else set()
-
-
-def _saves(flow: g.Flow) -> set[str]:
-    nodes = flow.nodes.values() if _sound(flow) else ()
-    return {key for node in nodes for key in _own_save(node).union(*map(_saves, _merged(node)))}
-
-
-def _sure_saves(node: g.Node) -> set[str]:
-    found = _own_save(node)
-    for body in _merged(node):
-        if saves := _saves(body):
-            edges = [edge for edge in body.links if not any(_edge_problems(edge, body, ()))]
-            paths = _Paths(body, edges, _Sight({}, lambda name: False))
-            found |= set(filter(paths.sight(paths.at_end()).sure, saves))
-    return found
-
-
-def _edge_problems(edge: g.Edge, flow: g.Flow, at: Path) -> Iterator[Problem]:
-    if not isinstance(edge, g.Edge):
-        yield Problem(at, f"It must be an Edge, not {type(edge).__name__}.")
-        return
-    wrong = dict(mistyped(edge))
-    for end in ("source", "target"):
-        if end not in wrong and getattr(edge, end) not in flow.nodes:
-            wrong[end] = unknown("node", getattr(edge, end), flow.nodes)
-    if edge.on == "limit" and edge.max is not None:
-        wrong["max"] = "A limit edge has no bound of its own."
-    yield from (Problem((*at, name), message) for name, message in wrong.items())
-    if edge.when is not None and not callable(edge.when):
-        yield from (Problem((*at, "when"), message) for message in flaws(edge.when))
+def _misnamed(name: object, at: Path) -> Iterator[Problem]:
+    if not (isinstance(name, str) and _NAME.fullmatch(name)) or name in RESERVED:
+        yield Problem(at, f"A name is up to 64 letters, digits, _ and -, and not one of {', '.join(RESERVED)}.")
 
 
 def _shadowed(edges: Mapping[int, g.Edge], at: Path) -> Iterator[Problem]:
@@ -259,7 +157,7 @@ def _unbounded(edges: Mapping[int, g.Edge], at: Path) -> Iterator[Problem]:
         yield Problem((*at, "edges", number), f"The loop {' -> '.join(loop)} has no bound. Give an edge in it a max.")
 
 
-def _unbound(template: Any, at: Path, sight: _Sight) -> Iterator[Problem]:
+def _unbound(template: Any, at: Path, sight: Sight) -> Iterator[Problem]:
     for path, well_formed in dict(bindings(template)).items():
         keys = path.removesuffix("?").split(".")
         name = ".".join(keys[:2]) if keys[0] == "state" else keys[0]
