@@ -73,7 +73,7 @@ def model(
         return LocalModel(name, settings, context_window)
     _, sdk, extra = _PROTOCOLS[preset.protocol]
     _require(extra, sdk, "aiohttp")
-    if client is not None and not (hasattr(client, "aio") or inspect.iscoroutinefunction(getattr(client, "post", 0))):
+    if client is not None and not _is_async_client(client, sdk):
         raise InvalidArgument(f"client= must be an async client of the {sdk} package, not {type(client).__name__}.")
     endpoint = locate(preset, base_url, api_key, client)
     # Any server may answer to this name, and only OpenAI's own models are sure to behave and cost as listed.
@@ -92,6 +92,11 @@ def model(
         rate_limit=rate_limit or RateLimit(),
     )
     return RemoteModel(endpoint, codec, sdk, listing, delivery)
+
+
+def _is_async_client(client: object, sdk: str) -> bool:
+    is_async = hasattr(client, "aio") or inspect.iscoroutinefunction(getattr(client, "post", None))
+    return is_async and any(kind.__module__.startswith(sdk) for kind in type(client).__mro__)
 
 
 def _require(extra: str, *modules: str) -> None:

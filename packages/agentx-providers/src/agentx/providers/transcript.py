@@ -100,7 +100,7 @@ class Transcript:
             own = message.origin == self.codec.origin
             parts = [self._portable(part, index, fitted) for part in (message.parts if own else _public(message.parts))]
             previous = self._messages[-1] if index else None
-            position = Position(previous, own, self.checksum, index < request.rewritten)
+            position = Position(previous, own, self.checksum)
             piece = dump_json(self.codec.items(Message(message.role, tuple(parts)), position))[1:-1]
             self._messages.append(message)
             self._pieces.append(piece)
@@ -125,7 +125,7 @@ class Transcript:
 
 
 def _fixed(request: ModelRequest) -> tuple[Any, ...]:
-    return request.instructions, request.tools, request.output_schema, request.rewritten
+    return request.instructions, request.tools, request.output_schema
 
 
 def _public(parts: Iterable[Part]) -> Iterator[Part]:

@@ -71,7 +71,7 @@ class AnthropicDecoder(Decoder):
         if piece and isinstance(piece, str):
             self._pieces.setdefault((index, field), []).append(piece)
             if field in ("text", "thinking"):
-                self.streamed = True
+                self.streamed.add(Text if field == "text" else Reasoning)
                 self.emit(TextDelta(piece) if field == "text" else ReasoningDelta(piece))
 
     def _stop(self, reason: str | None) -> None:
@@ -193,7 +193,7 @@ def _blocks(parts: Iterable[Part], position: Position) -> list[Json]:
         elif part.opaque:
             block = part.opaque["block"]
             # Thinking is bound to everything before it, and is refused once that has changed.
-            if "thinking" in block["type"] and (position.rewritten or part.opaque["follows"] != position.checksum):
+            if "thinking" in block["type"] and part.opaque["follows"] != position.checksum:
                 continue
             blocks.append(block | {"thinking": part.text} if block["type"] == "thinking" else block)
     if all("thinking" in block["type"] for block in blocks):

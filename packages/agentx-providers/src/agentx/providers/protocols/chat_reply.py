@@ -35,7 +35,7 @@ def _object(text: str) -> Json | None:
 class ChatDecoder(Decoder):
     def __init__(self, emit: Emit, checksum: int) -> None:
         super().__init__(emit, checksum)
-        self.streamed = True
+        self.streamed = {Text, Reasoning}
         self._text: list[str] = []
         self._thought: list[str] = []
         self._refusal: list[str] = []

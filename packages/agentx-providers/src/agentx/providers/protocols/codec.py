@@ -43,7 +43,6 @@ class Position(NamedTuple):
     """This endpoint and model wrote it."""
     checksum: int
     """Of all that comes before it."""
-    rewritten: bool
 
 
 class Decoder(ABC):
@@ -54,8 +53,8 @@ class Decoder(ABC):
         self.finish: Finish | None = None
         self.ended = False
         """The protocol's last event has arrived."""
-        self.streamed = False
-        """Deltas were emitted."""
+        self.streamed: set[type] = set()
+        """The kinds of part that were emitted as deltas."""
 
     @abstractmethod
     def event(self, event: Json) -> None: ...
@@ -80,8 +79,8 @@ class Decoder(ABC):
         answered = any(isinstance(p, ToolCall) or (isinstance(p, Text) and p.text.strip()) for p in parts)
         if not answered and self.finish == "stop":
             raise Unusable("The reply has neither text nor calls.")
-        for part in () if self.streamed else parts:
-            if isinstance(part, Text | Reasoning) and part.text:
+        for part in parts:
+            if isinstance(part, (Text, Reasoning)) and part.text and type(part) not in self.streamed:
                 self.emit(TextDelta(part.text) if isinstance(part, Text) else ReasoningDelta(part.text))
         return parts, self.finish
 

@@ -34,7 +34,7 @@ _BLOCKED = "SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|MODEL_ARMOR|LANGUAGE"
 class GeminiDecoder(Decoder):
     def __init__(self, emit: Emit, checksum: int) -> None:
         super().__init__(emit, checksum)
-        self.streamed = True
+        self.streamed = {Text, Reasoning}
         self._parts: list[Json] = []
         self._usage: Json = {}
 

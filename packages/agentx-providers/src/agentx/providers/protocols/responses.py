@@ -37,10 +37,11 @@ class ResponsesDecoder(Decoder):
         kind = event.get("type")
         if kind == "response.output_text.delta":
             if piece := event.get("delta"):
-                self.streamed = True
+                self.streamed.add(Text)
                 self._unfinished.append(piece)
                 self.emit(TextDelta(piece))
         elif kind in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
+            self.streamed.add(Reasoning)
             self.emit(ReasoningDelta(event["delta"]))
         elif kind == "response.output_item.done":  # only this copy of a reasoning item is sure to be whole
             self._items.append(event["item"])

@@ -145,9 +145,9 @@ def gemini(turn: Turn, body: Json, number: int) -> Written:
     parts += [{"text": word} for word in _words(turn.text)]
     calls: list[Json] = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in turn.calls]
     if calls:
-        calls[0]["thoughtSignature"] = sign(body["model"], turn.calls[0].name)
+        calls[0]["thoughtSignature"] = sign(body["model"], True)
     elif turn.reasoning is not None:
-        parts.append({"text": "", "thoughtSignature": sign(body["model"], "")})
+        parts.append({"text": "", "thoughtSignature": sign(body["model"], False)})
     parts += calls
     usage = {
         "promptTokenCount": turn.usage.input_tokens,

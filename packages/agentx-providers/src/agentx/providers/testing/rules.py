@@ -171,7 +171,7 @@ def gemini(body: Json) -> None:
             current = "gemini-3" in body["model"] and index > max(asked, default=-1)
             need(not current or calls[0].get("thoughtSignature"), "The first call has no thought signature.")
         for part in turn["parts"]:
-            ours = sign(body["model"], part.get("functionCall", {}).get("name", ""))
+            ours = sign(body["model"], "functionCall" in part)
             need(part.get("thoughtSignature", ours) in (ours, _PLACEHOLDER), "A thought signature is corrupt.")
     need(not called, "The last calls have no responses.")
 
