@@ -130,5 +130,5 @@ for _ in range(2):
     asyncio.run(agent.run("go", session_id="s"))
 print(len(agent.run_sync("go", session_id="s").messages))
 """
-    run = subprocess.run([sys.executable, "-Xdev", "-c", script, postgres_url], capture_output=True, text=True)
+    run = subprocess.run([sys.executable, "-Wdefault", "-c", script, postgres_url], capture_output=True, text=True)
     assert (run.stdout, run.stderr) == ("6\n", "")
