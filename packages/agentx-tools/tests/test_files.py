@@ -144,7 +144,13 @@ async def test_an_edit_keeps_every_other_byte_and_the_mode(use, root, before, ol
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("z", "y", "not found"), ("aa", "b", "more than once"), ("", "y", "empty"), ("caf", "é", "not UTF-8")],
+    [
+        ("z", "y", "not found"),
+        ("a\tcaf", "y", "white space"),
+        ("aa", "b", "more than once"),
+        ("", "y", "empty"),
+        ("caf", "é", "not UTF-8"),
+    ],
 )
 async def test_an_unclear_edit_changes_nothing(use, root, old, new, message):
     (root / "a").write_bytes(b"aaa caf\xe9")

@@ -6,7 +6,7 @@ from agentx.components import ToolError
 from agentx.tools import files
 
 TREE = {
-    ".gitignore": "build/\n*.log\nmade.py\n",
+    ".gitignore": "build/\n*.log\nmade.py\n!top.py\n",
     ".git/config": "needle",
     ".github/ci.yml": "needle\r\n",
     "build/out.py": "needle",
@@ -41,6 +41,9 @@ def search(root, context):
         ("src/**/*.{py,md}", ["src/b.md", "src/deep/a.py"]),
         ("*/*/a.*", ["src/deep/a.py"]),
         ("src/[id]/*", ["src/[id]/页.ts"]),
+        ("?.ts", ["src/[id]/页.ts"]),
+        ("**/deep/**", ["src/deep/a.py"]),
+        ("{top,b}.*", ["src/b.md", "top.py"]),
         ("*.yml", [".github/ci.yml"]),
         ("*.log", ["No files match."]),
         ("nowhere/*", ["No files match."]),

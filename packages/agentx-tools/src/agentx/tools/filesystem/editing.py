@@ -48,7 +48,9 @@ def edited(data: bytes | None, old: str, new: str, name: str, *, every: bool = F
     old, new = old.removesuffix(after), new.removesuffix(after)
     pattern = re.compile(f"({_as_shown(before)}){_as_shown(old)}({_as_shown(after)})")
     if not (first := pattern.search(text)):
-        raise ToolError(f"old was not found in {name}. Read the file and copy the text exactly, with its indentation.")
+        close = "".join((before + old + after).split()) in "".join(text.split())
+        hint = ", though text that differs only in white space was" * close
+        raise ToolError(f"old was not found in {name}{hint}. Read the file and copy the text exactly.")
     if not every and pattern.search(text, first.start() + 1):
         raise ToolError(f"old occurs more than once in {name}. Include more of the lines around it.")
     _check_fits(new, text, name)

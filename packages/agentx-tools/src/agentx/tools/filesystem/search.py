@@ -1,13 +1,11 @@
-"""Finding files and lines with ripgrep."""
+"""Finding files and lines, within a policy."""
 
 import asyncio
 import base64
 import os
 import re
-import shutil
-import sysconfig
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +15,13 @@ from pydantic_core import from_json
 from agentx.components import PathPolicy, ToolError
 
 from ..output import MAX_CHARS, noted
+from .ripgrep import records
 
 MAX_RESULTS = 200
 TIMEOUT = 60
-_MAX_RECORD = 2**20
 _LINE_CHARS = 300
-_FLAGS = ("--no-config", "--no-messages", "--no-require-git", "--hidden", "--glob=!.git")
+Hit = tuple[str, int, str]
+"""A path, a line number to sort by, and what follows the path."""
 _MAGIC = re.compile(r"[*?\[{]")
 
 
@@ -56,7 +55,7 @@ def scope_of(policy: PathPolicy, pattern: str, *, anywhere: bool = False) -> Sco
 
 
 async def find_files(policy: PathPolicy, pattern: str) -> str:
-    def read(record: bytes) -> tuple[str, int, str]:
+    def read(record: bytes) -> Hit:
         return os.fsdecode(record), 0, ""
 
     scope = scope_of(policy, pattern, anywhere=True)
@@ -75,7 +74,7 @@ async def find_lines(policy: PathPolicy, pattern: str, path: str) -> str:
     return await _search(policy, scope, ("--json", "--crlf", f"--regexp={pattern}"), b"\n", _match) or "No matches."
 
 
-def _match(record: bytes) -> tuple[str, int, str] | None:
+def _match(record: bytes) -> Hit | None:
     if not record.startswith(b'{"type":"match"'):
         return None
     match = from_json(record, allow_partial=True)["data"]
@@ -94,43 +93,38 @@ def _bytes(value: dict[str, Any]) -> bytes:
 
 
 async def _search(
-    policy: PathPolicy,
-    scope: Scope,
-    flags: Sequence[str],
-    separator: bytes,
-    read: Callable[[bytes], tuple[str, int, str] | None],
+    policy: PathPolicy, scope: Scope, flags: Sequence[str], separator: bytes, read: Callable[[bytes], Hit | None]
 ) -> str:
-    # ripgrep's --glob would bring back ignored files. A file type does not, so it narrows by name and we do the rest.
-    name = scope.glob.rpartition("/")[2]
-    if re.fullmatch(r"[\w.*?-]*(\{[\w.,-]+\})?", name) and name.strip("*") and "**" not in name:
-        flags = (*flags, f"--type-add=wanted:{name}", "--type=wanted")
-    wanted, found, size, note = _matcher(scope.glob), set[tuple[str, int, str]](), 0, ""
+    found, size = set[Hit](), 0
     try:
         async with asyncio.timeout(TIMEOUT):
             for place in filter(Path.exists, scope.places):
-                folder, target = (place, ()) if place.is_dir() else (place.parent, (f"./{place.name}",))
-                prefix = f"{policy.display(folder)}/".removeprefix("./")
-                excluded = tuple(
-                    f"{path.as_posix()}/".removeprefix(f"{folder.as_posix()}/") for path in policy.excluded
-                )
-                async with aclosing(_ripgrep((*flags, *target), folder, separator)) as batches:
+                folder, target = (place, "./") if place.is_dir() else (place.parent, f"./{place.name}")
+                prefix, shown = f"{policy.display(folder)}/".removeprefix("./"), _filter(policy, folder, scope.glob)
+                async with aclosing(records([*flags, target], folder, scope.glob, separator)) as batches:
                     async for batch in batches:
                         for path, line, text in filter(None, map(read, batch)):
-                            path = path.replace(os.sep, "/").removeprefix("./")
-                            if not wanted(path) or f"{path}/".startswith(excluded):
-                                continue
-                            if any(map(policy.is_secret, path.split("/"))):
+                            if not shown(path := path.replace(os.sep, "/").removeprefix("./")):
                                 continue
                             size += len(prefix) + len(path) + len(text) + 1
                             if len(found) == MAX_RESULTS or size > MAX_CHARS:
                                 return _listed(found, f"Only {len(found)} are shown. Narrow the search for the rest.")
                             found.add((prefix + path, line, text))
     except TimeoutError:
-        note = f"Stopped after {TIMEOUT} s, so there may be more. Search a smaller folder."
-    return _listed(found, note)
+        return _listed(found, f"Stopped after {TIMEOUT} s, so there may be more. Search a smaller folder.")
+    return _listed(found, "")
 
 
-def _listed(found: set[tuple[str, int, str]], note: str) -> str:
+def _filter(policy: PathPolicy, folder: Path, pattern: str) -> Callable[[str], bool]:
+    """Whether a path below `folder` was asked for and may be shown."""
+    matches = _matcher(pattern)
+    excluded = tuple(f"{path.as_posix()}/".removeprefix(f"{folder.as_posix()}/") for path in policy.excluded)
+    return lambda path: (
+        bool(matches(path)) and not (f"{path}/".startswith(excluded) or any(map(policy.is_secret, path.split("/"))))
+    )
+
+
+def _listed(found: set[Hit], note: str) -> str:
     return noted("\n".join(path + text for path, _, text in sorted(found)), note)
 
 
@@ -144,29 +138,3 @@ def _matcher(pattern: str) -> Callable[[str], object]:
         return re.compile("|".join(regexes)).match
     except Exception as error:  # wcmatch does not export its errors
         raise ToolError(f"That is not a usable glob: {error}.") from None
-
-
-async def _ripgrep(arguments: Sequence[str], folder: Path, separator: bytes) -> AsyncGenerator[list[bytes], None]:
-    """Records as they arrive. Only the start of an overlong one is kept."""
-    program = shutil.which("rg") or shutil.which("rg", path=sysconfig.get_path("scripts"))
-    if not program:
-        raise ToolError("Searching needs ripgrep, which is not installed. Install it so that `rg` is on PATH.")
-    pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    process = await asyncio.create_subprocess_exec(
-        program, *_FLAGS, *arguments, cwd=folder, stdin=nothing, stdout=pipe, stderr=pipe
-    )
-    assert process.stdout
-    try:
-        partial = b""
-        while chunk := await process.stdout.read(2**16):
-            first, *others = chunk.split(separator)
-            *records, partial = partial + first[: max(_MAX_RECORD - len(partial), 0)], *others
-            yield records
-    except BaseException:
-        with suppress(ProcessLookupError):
-            process.kill()
-        raise
-    finally:
-        _, complaint = await process.communicate()
-    if process.returncode not in (0, 1) and complaint and b"No files were searched" not in complaint:
-        raise ToolError(f"The search failed: {complaint.decode(errors='replace').strip()[:1000]}")

@@ -24,10 +24,11 @@ def as_markdown(page: Fetched) -> str:
     """HTML as Markdown, with full links and without scripts, menus and hidden text. Other text stays as it is."""
     if "html" not in page.headers.get("content-type", "").lower():
         return as_text(page)
-    source = _decode(page)
+    # Wide cells and a long address would each let a small page become a huge text.
+    source = re.sub(r"(?i)\bcolspan(?=\W{1,9}\d{3})", "wide", _decode(page))
     try:
         options = ConversionOptions(
-            base_url=get_base_url(source[:4096], page.url),
+            base_url=base if len(base := get_base_url(source[:4096], page.url)) <= 500 else None,
             exclude_selectors=_NOISE,
             preprocessing=PreprocessingOptions(remove_forms=False),  # some sites put the whole page in one
             extract_metadata=False,
@@ -41,10 +42,10 @@ def as_markdown(page: Fetched) -> str:
     heading = f"Title: {' '.join(html.unescape(title[1]).split())}\n\n" if title else ""
     text = (result.content or "").strip()
     return noted(
-        heading + text,
+        heading + text[:MAX_BYTES],
         "Part of the page could not be converted. http_request gives its HTML." * bool(result.warnings),
         "The page has no text. It may need a browser." * (not text),
-        _TOO_LARGE * page.cut,
+        _TOO_LARGE * (page.cut or len(text) > MAX_BYTES),
     )
 
 

@@ -88,8 +88,10 @@ def mcp_servers(
     for name, entry in entries.items():
         try:
             servers.append(_server(name, entry, name in names, variables or {}))
+        except InvalidArgument as error:
+            raise InvalidArgument(f"{where}: {error}") from None
         except ValueError as error:
-            raise InvalidArgument(f"{where}: server {name!r}: {error}.") from None
+            raise InvalidArgument(f"{where}: MCP server {name!r}: {error}.") from None
     return McpServers(filter(None, servers))
 
 
