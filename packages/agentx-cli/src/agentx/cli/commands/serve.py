@@ -29,7 +29,7 @@ async def run(args: argparse.Namespace) -> int:
             notes += [f"AGENTX_HTTP_TOKEN={settings.token}", f"AGENTX_HTTP_APPROVER_TOKEN={settings.approver_token}"]
         host = AgentHost(host, settings)
     if not isinstance(host, AgentHost):
-        raise InvalidArgument(f"{args.target} is a {type(host).__name__}. Name an Agent or an AgentHost.")
+        raise InvalidArgument(f"{args.target} is of type {type(host).__name__}. Name an Agent or an AgentHost.")
     given = {name: getattr(args, name) for name in ("host", "port") if getattr(args, name) is not None}
     host.settings = replace(host.settings, **given)
     if isinstance(host.agent.store, MemoryStore):
