@@ -41,9 +41,10 @@ async def extract_with_model(
     # A character can be a whole token, and the reply needs room too.
     size = min(MAX_CHARACTERS, (getattr(model, "context_window", None) or 2 * MAX_CHARACTERS) // 2)
     wanted = "\n".join(_described(shape, ""))
+    form = json.dumps(_blank(shape))
     claims = _claims(shape, None)
     for text in await in_thread(lambda: list(_batches(document, size))):
-        prompt = f"{untrusted(text, document.name)}\n\nFields:\n{wanted}"
+        prompt = f"{untrusted(text, document.name)}\n\nFields:\n{wanted}\n\nReply in this form:\n{form}"
         claims = _combined(claims, await _ask(model, shape, [Message.user(prompt)]))
     return await in_thread(checker.build, schema, shape, claims)
 
@@ -83,6 +84,15 @@ def _described(shape: Shape, path: str) -> Iterator[str]:
         yield from (line for name, part in shape.items() for line in _described(part, f"{path}.{name}".lstrip(".")))
     else:
         yield f"- {path} ({', '.join(map(str, shape.choices)) or shape.kind}) {shape.description}".rstrip()
+
+
+def _blank(shape: Shape) -> Any:
+    """Small models follow an example better than a schema."""
+    if isinstance(shape, list):
+        return [_blank(shape[0])]
+    if isinstance(shape, dict):
+        return {name: _blank(part) for name, part in shape.items()}
+    return {"page": 1, "quote": "...", "value": "..."}
 
 
 def _reply_schema(shape: Shape) -> dict[str, Any]:
