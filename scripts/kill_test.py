@@ -63,7 +63,7 @@ class Witness:
 
         async def noted_acquire(session, **options):
             epoch, head = await acquire(session, **options)
-            self.note("claim", session=session, epoch=epoch, head=head)
+            self.note("claim", session=session, epoch=epoch, head=head, takeover=options.get("takeover"))
             return epoch, head
 
         store.append, store.acquire = noted_append, noted_acquire
@@ -172,6 +172,8 @@ async def journals(address, name):
 def check(address, witness, name, totals):
     found = asyncio.run(journals(address, name))
     born = {note["pid"]: note["at"] for note in witness.notes("born")}
+    # What may cut a call off: a kill, which a birth follows, or a takeover, which may also hit a thawed owner.
+    cuts = [*born.values(), *(n["at"] for n in witness.notes("claim") if n["takeover"] and n["session"] == name)]
     acks, asked, effects = witness.notes("ack"), witness.notes("asked"), defaultdict(list)
     for note in witness.notes("effect"):
         effects[note["task"]].append(note)
@@ -206,7 +208,7 @@ def check(address, witness, name, totals):
             elif entry.type == "pending" and entry.kind == "unknown_outcome" and not entry.via:
                 start = started.get(entry.call.id)
                 assert start and not start.repeatable, f"a block without a call in flight: {entry}"
-                assert any(start.at < moment < entry.at for moment in born.values()), f"a needless block: {entry}"
+                assert any(start.at < moment < entry.at for moment in cuts), f"a needless block: {entry}"
                 totals["unknown outcomes"] += 1
         for note in asked:
             if inputs and note["task"] == inputs[0].text and note["step"] < len(replies):
