@@ -135,10 +135,15 @@ async def make_user(site, program, tmp_path):
         await toolset.aclose()
 
 
+@pytest.fixture(scope="session")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
-async def shared(program):
+async def shared(program, downloads):
     program("chromium")
-    async with browser(allow_hosts=["127.0.0.1"]) as toolset:
+    async with browser(allow_hosts=["127.0.0.1", "localhost"], downloads=downloads) as toolset:
         yield toolset
 
 

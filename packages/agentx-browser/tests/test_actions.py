@@ -101,8 +101,7 @@ async def test_dialogs_while_a_page_loads_or_is_left(user):
     assert "Second" in await user("dialog", accept=True)
 
 
-async def test_downloads_are_reported_and_stay_in_their_folder(make_user, tmp_path):
-    user = make_user()
+async def test_downloads_are_reported_and_stay_in_their_folder(user, downloads):
     user.site.pages["/file"] = ATTACHMENT
     await user.visit("""<a href=/file>Link</a><a href=/file target=_blank>Tab</a>
         <button onclick="setTimeout(() => Object.assign(document.createElement('a'),
@@ -113,10 +112,10 @@ async def test_downloads_are_reported_and_stay_in_their_folder(make_user, tmp_pa
         [path] = map(Path, user.last.data["downloads"])
         assert f"Downloaded {path}" in text and path.read_text() == "a,b" and not path.name.startswith(".")
         paths.add(path)
-    assert len(paths) == 4 and paths == set((tmp_path / "downloads").iterdir())
+    assert len(paths) == 4 and paths == set(downloads.iterdir())
     await user("save_pdf", name="../../report")
     [pdf] = map(Path, user.last.data["downloads"])
-    assert pdf.parent == tmp_path / "downloads" and pdf.read_bytes().startswith(b"%PDF")
+    assert pdf.parent == downloads and pdf.read_bytes().startswith(b"%PDF")
 
 
 async def test_new_tabs_are_reported_and_can_be_switched_and_closed(user):

@@ -38,6 +38,19 @@ async def test_an_action_waits_for_what_it_set_off(user, script):
     assert "Ready" in await user.click("Go")
 
 
+async def test_a_body_is_waited_for_only_if_the_page_reads_it(user):
+    def trickle(request):
+        request.wfile.write(b"HTTP/1.0 200 OK\r\ncache-control: no-store\r\ncontent-type: text/csv\r\n\r\nRea")
+        user.site.closing.wait(0.3 if request.path == "/slow" else None)
+        request.wfile.write(b"dy")
+        raise ConnectionError
+
+    user.site.pages |= {"/slow": trickle, "/endless": trickle}
+    await user.visit(page("await fetch('/endless'); show(await (await fetch('/slow')).text())"))
+    result = await user.click("Go")
+    assert "Ready" in result and "may change further" not in result
+
+
 async def test_a_message_that_goes_away_is_still_reported(user):
     await user.visit(page("out.role = 'status'; show('Saved'); await sleep(200); show('')"))
     assert "Shown briefly: Saved" in await user.click("Go")

@@ -32,19 +32,19 @@ async def test_a_page_is_its_visible_text_and_controls(user):
 async def test_elements_without_a_role_can_be_clicked(user):
     await user.visit("""<div onclick="hit(this)">Inline</div><span id=s>Listener</span>
         <p style="cursor:pointer" id=p>Pointer</p><ul id=u><li>First<li>Delegated</ul><p>Plain</p><output></output>
+        <div onclick="hit(event.target)"><div>Top</div><div>Middle</div><div>Bottom</div></div>
         <script>const hit = (it) => document.querySelector('output').textContent = 'Hit ' + it.textContent;
         s.addEventListener('click', () => hit(s)); u.addEventListener('click', (event) => hit(event.target));
         document.addEventListener('click', (event) => event.target === p && hit(p))</script>""")
     assert "\nPlain\n" in user.seen
-    for name in ("Inline", "Listener", "Pointer", "Delegated"):
+    for name in ("Inline", "Listener", "Pointer", "Delegated", "Top"):
         assert f"+ Hit {name}" in await user.click(f'"{name}"')
 
 
 @pytest.mark.parametrize("mode", ["open", "closed"])
-async def test_a_button_in_a_shadow_root_in_another_sites_iframe_is_clickable(make_user, other_site, mode):
+async def test_a_button_in_a_shadow_root_in_another_sites_iframe_is_clickable(user, other_site, mode):
     other_site.pages["/"] = f"""<div id=host>Pay</div><script>host.attachShadow({{mode: '{mode}'}}).innerHTML =
         `<button onclick="setTimeout(() => this.after('Paid'), 200)"><slot></slot> now</button>`</script>"""
-    user = make_user(allow_hosts=["127.0.0.1", "localhost"])
     await user.visit(f"<iframe title=Checkout src={other_site.url}></iframe>")
     assert "Paid" in await user.click('button "Pay now"')
 

@@ -73,7 +73,8 @@ class Traffic:
         is_file = "html" not in kind or "attachment" in headers.get("content-disposition", "")
         if response.status >= 400 and request.resource_type in ("document", "xhr", "fetch"):
             self._note(f"HTTP {response.status} from {_endpoint(request)}")
-        if "event-stream" in kind:
+        # A fetch whose body is never read never finishes. The page's script knows which are being read.
+        if "event-stream" in kind or request.resource_type == "fetch":
             self._ended(request)
         elif request.is_navigation_request() and response.status == 200 and is_file:
             self._attachments.add(request)

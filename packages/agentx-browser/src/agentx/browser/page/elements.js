@@ -15,10 +15,10 @@ const POINTER_EVENTS = wordsOf(
   "click dblclick contextmenu mousedown mouseup pointerdown pointerup mouseenter mouseover",
 );
 const HANDLERS = [...POINTER_EVENTS].map((type) => `on${type}`);
-const NESTED = "a[href],button,input,select,textarea,iframe,li,tr,[role=button],[onclick],[draggable=true]";
+const NESTED = "a[href],button,input,select,textarea,iframe,li,tr,[role=button],[draggable=true],[data-action]";
 
 // Listeners and closed shadow roots cannot be discovered afterwards, so note them as the page makes them.
-const listening = new WeakSet();
+const listening = new WeakMap();
 const dropZones = new WeakSet();
 const shadows = new WeakMap();
 const listen = EventTarget.prototype.addEventListener;
@@ -28,7 +28,9 @@ function intercept(owner, method, apply) {
 }
 
 intercept(EventTarget.prototype, "addEventListener", (original, target, args) => {
-  if (POINTER_EVENTS.has(args[0]) && target instanceof Element) listening.add(target);
+  if (POINTER_EVENTS.has(args[0]) && target instanceof Element) {
+    listening.set(target, (listening.get(target) ?? new Set()).add(args[0]));
+  }
   if (args[0] === "drop" && target instanceof Element) dropZones.add(target);
   return Reflect.apply(original, target, args);
 });
@@ -48,6 +50,23 @@ const propsOf = (element) => element[Object.keys(element).find((key) => key.star
 const takesDrops = (element) => dropZones.has(element) || !!(element.ondrop || propsOf(element).onDrop);
 const hasHandler = (element) =>
   listening.has(element) || HANDLERS.some((name) => element[name]) || !!propsOf(element).onDoubleClick;
+
+// A framework's root listens for everything, which says nothing about the root itself.
+const isFrameworkRoot = (element) => listening.get(element)?.size >= POINTER_EVENTS.size - 2;
+
+// One handler serves all the items of a list, whatever tags they are made of.
+function isList(element) {
+  const [first, ...rest] = element.children;
+  const alike = (child) => child.localName === first.localName && child.classList[0] === first.classList[0];
+  return rest.length > 0 && rest.every(alike) && getComputedStyle(element).cursor !== "pointer" && hasHandler(element);
+}
+
+function holdsClickables(element) {
+  const { cursor } = getComputedStyle(element);
+  const clickable = (inner) =>
+    hasHandler(inner) || (cursor !== "pointer" && getComputedStyle(inner).cursor === "pointer");
+  return element.querySelector(NESTED) !== null || Array.from(element.querySelectorAll("*")).some(clickable);
+}
 
 // Folded away or faded out, the usual ways to hide something so that it can slide or fade back in.
 function isTuckedAway(element, style) {
@@ -100,7 +119,7 @@ function labelOf(element) {
 const isContainer = (element, role) =>
   role === "scrollable" ||
   (role === "clickable" &&
-    (element.localName === "tr" || element.querySelector(NESTED) !== null || element.textContent.length > 300));
+    (element.localName === "tr" || element.textContent.length > 300 || holdsClickables(element) || isList(element)));
 
 // `labels` searches the whole document for each element, which is quadratic on a page of many buttons.
 const labelsOf = (element) => (element.id || element.closest("label") ? [...(element.labels ?? [])] : []);

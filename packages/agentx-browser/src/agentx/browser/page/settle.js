@@ -84,6 +84,15 @@ for (const method of ["clearTimeout", "clearInterval"]) {
   intercept(window, method, (original, _, [id]) => (timers.delete(id), original(id)));
 }
 
+const reads = new Set();
+for (const method of ["json", "text", "blob", "arrayBuffer"]) {
+  intercept(Response.prototype, method, (original, response, args) => {
+    const read = { began: now() };
+    reads.add(read);
+    return Reflect.apply(original, response, args).finally(() => reads.delete(read));
+  });
+}
+
 const saysWorking = (text) => text.length < 200 && WORKING.test(text.trim());
 
 function notice(node) {
@@ -156,6 +165,7 @@ async function settle(elapsed, limit) {
     const blank = Math.max(lastChange, lastEdit) < since || (due.length > 0 && !document.body?.innerText.trim());
     const working =
       document.readyState === "loading" ||
+      [...reads].some((read) => read.began >= since) ||
       (busy && (started.length > 0 || waited < PATIENCE)) ||
       (blank && due.some((timer) => timer.set + timer.delay < began + limit)) ||
       (now() - since < PATIENCE && due.some((timer) => timer.delay <= SHORT_TIMER)) ||

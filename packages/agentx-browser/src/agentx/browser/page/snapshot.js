@@ -2,6 +2,7 @@
 
 const MAX_ELEMENTS = 200_000;
 const MAX_OPTIONS = 12;
+const MAX_CARD_LINES = 12;
 const GROUPS = wordsOf("dialog alertdialog alert menu listbox tablist");
 const STATES = ["checked", "selected", "expanded", "pressed", "invalid", "disabled"];
 const SECRET_MARK = "data-agentx-secret";
@@ -77,12 +78,14 @@ function snapshot(next, lastReceived, plain) {
   function impliedRole(element, style, above) {
     if (element === document.body || element === document.documentElement || above.named) return null;
     if (/auto|scroll/.test(style.overflowY) && element.scrollHeight > element.clientHeight + 20) return "scrollable";
-    if (element.localName === "label" && element.control) return null;
+    if ((element.localName === "label" && element.control) || isFrameworkRoot(element)) return null;
     if (style.cursor !== above.cursor && /pointer|grab|move/.test(style.cursor)) return "clickable";
     if (isForDragging(element) || (hoverable && element.matches(hoverable))) return "clickable";
-    if (above.delegated && element.matches("li,tbody > tr,th,[data-id],[data-action]")) return "clickable";
+    if (element.matches(above.delegated ? "li,tbody > tr,thead th,[data-id],[data-action]" : "[data-action]"))
+      return "clickable";
+    if (above.list && !element.matches("thead,tbody,tr")) return "clickable";
     if (element.matches("table,thead,tbody,ul,ol,form,[aria-hidden=true]")) return null;
-    return hasHandler(element) || element.getAttribute("tabindex") === "0" ? "clickable" : null;
+    return hasHandler(element) || (element.getAttribute("tabindex") === "0" && element.firstChild) ? "clickable" : null;
   }
 
   function row(element, entry, below) {
@@ -99,8 +102,9 @@ function snapshot(next, lastReceived, plain) {
 
   function card(entry, below) {
     const inner = capture(() => childrenOf(entry.element).forEach((child) => visit(child, below)));
-    // One that holds nothing but controls is just their wrapper.
-    const matters = isForDragging(entry.element) || inner.some((line) => !/\[ref=|:$/.test(line));
+    // One that holds nothing but controls is just their wrapper, and a long one is a part of the page.
+    const isCard = inner.length <= MAX_CARD_LINES || below.cursor === "pointer";
+    const matters = isForDragging(entry.element) || (isCard && inner.some((line) => !/\[ref=|:$/.test(line)));
     if (matters) add(controlLine(entry));
     if (matters && inner[0]?.replace(/^#+ /, "") === entry.name) inner.shift();
     for (const line of inner) lines.push(matters ? `  ${line}` : line);
@@ -113,12 +117,18 @@ function snapshot(next, lastReceived, plain) {
     const role = shown ? (roleOf(element) ?? impliedRole(element, style, above)) : null;
     const known = role && refs.give(element, role);
     const entry = !plain || role === "iframe" ? known : null;
+    const serves =
+      element.childElementCount > 0 &&
+      hasHandler(element) &&
+      !isFrameworkRoot(element) &&
+      !element.matches("html,body");
     const below = {
       cursor: style.cursor,
       shown,
       named: above.named,
       lines: style.whiteSpace.startsWith("pre"),
-      delegated: (above.delegated && !entry) || (element.matches("table,thead,tbody,ul,ol") && hasHandler(element)),
+      delegated: serves || (above.delegated && !entry),
+      list: serves && isList(element),
     };
     if ((tag === "tr" || given === "row") && !element.querySelector("table,h1,h2,h3,iframe")) {
       return row(element, entry, below);
