@@ -134,9 +134,9 @@ async def racing_appends_stay_whole_and_learn_what_came_first(store: Store) -> N
 
 @_check
 async def status_and_title_follow_the_journal(store: Store) -> None:
-    await store.create(SessionInfo(id="s"))
+    await store.create(SessionInfo(id="s", status="queued"))
     steps: list[tuple[Entry, str]] = [
-        (_said("first\n words")[0], "new"),
+        (_said("first\n words")[0], "queued"),
         (Applied(input_id="i", run_id="r"), "running"),
         (Stopped(run_id="r", status="blocked"), "blocked"),
         (_said("more")[0], "blocked"),

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from operator import itemgetter
-from typing import Any, get_args
+from typing import Any
 
 from agentx.components import PerLoop, dump_json
-from agentx.core import InvalidArgument, Status
+from agentx.core import InvalidArgument
 
 from ..errors import OwnershipLost, SessionBusy, SessionNotFound, StoreError
 from ..journal import codec
@@ -20,7 +20,7 @@ from . import postgres_schema as sql
 from .contract import SessionInfo, Store, Watchers, summarize
 from .rows import INFO, checked_entries, session_info
 
-_STATUSES = ("new", "running", *get_args(Status))
+_STATUSES = ("running", "blocked", "")  # the last stands for any other
 _DYING = 0.05  # seconds for the server to notice that an owner has just been killed
 
 
@@ -166,6 +166,6 @@ class PostgresStore(Store):
             blobs.update(own)
             users += [number] * len(own)
             used += list(own)
-        statuses = json.dumps({status: summarize(status, "-", entries)[0] for status in _STATUSES})
+        statuses = json.dumps({status: summarize(status, "-", entries)[0] or None for status in _STATUSES})
         title, crcs = summarize("", "", entries)[1], [zlib.crc32(body) for body in bodies]
         return self._token(), statuses, title, crcs, bodies, list(blobs), list(blobs.values()), users, used

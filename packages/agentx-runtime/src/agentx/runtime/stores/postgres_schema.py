@@ -67,7 +67,8 @@ BEGIN
         INSERT INTO agentx.blob_uses SELECT s.key, s.head + n, hash FROM unnest(_users, _used) AS u (n, hash);
     END IF;
     UPDATE agentx.sessions SET head = head + cardinality(_bodies), updated = _now,
-        status = coalesce(_statuses ->> status, status), title = coalesce(nullif(title, ''), _title)
+        status = coalesce(_statuses ->> status, _statuses ->> '', status),
+        title = coalesce(nullif(title, ''), _title)
     WHERE key = s.key;
     RETURN s.head;
 END $$;
