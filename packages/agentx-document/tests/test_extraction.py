@@ -151,6 +151,13 @@ async def test_a_value_that_its_quote_does_not_support_is_flagged(make, kind, cl
     assert str(result.flagged["x"].claimed) == str(claim["value"])
 
 
+async def test_a_model_may_give_a_value_as_it_is_printed(make):
+    document = read(make.pdf("Pay 1,234.50 EUR by 5 March 2024"))
+    for kind, printed, value in ((float, "1,234.50 EUR", 1234.5), (date, "5 March 2024", date(2024, 3, 5))):
+        model = ScriptedModel([json.dumps({"x": cite(printed, printed)})])
+        assert (await extract_with_model(document, single(kind), model)).value.x == value
+
+
 async def test_a_malformed_reply_is_asked_for_once_more(make):
     document, good = read(make.pdf("X is 5")), json.dumps({"x": cite(5, "X is 5")})
     assert (await extract_with_model(document, single(int), ScriptedModel(['{"x": 5}', good]))).value.x == 5

@@ -118,10 +118,10 @@ class Checker:
         return best if best.status == "found" else replace(best, claimed=claim.value)
 
     def _judge(self, leaf: Leaf, claim: Claim, evidence: Evidence) -> Finding:
-        if claim.printed and (leaf.choices or leaf.kind != "string"):
-            proposed = set().union(*self._readings(leaf, claim.value))
-        else:
-            proposed = {_typed(leaf, claim.value)}
+        proposed = {_typed(leaf, claim.value)}
+        # Models too may copy a value as it is printed, whatever they were told.
+        if (claim.printed or None in proposed) and (leaf.choices or leaf.kind != "string"):
+            proposed = set().union(*self._readings(leaf, claim.value)) if isinstance(claim.value, str) else set()
         if leaf.kind == "string" and not leaf.choices:
             stated = [proposed] if _mentions(evidence.quote, str(claim.value)) else []
         else:
