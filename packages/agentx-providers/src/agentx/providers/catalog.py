@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from agentx.components import Usage
 from agentx.core import InvalidArgument
 
+from .importing import collector_paused
+
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
@@ -38,10 +40,12 @@ class Listing:
     def _entry(self) -> "ModelInfo | None":
         if self._provider is None:
             return None
-        from genai_prices import data_snapshot
+        with collector_paused():
+            from genai_prices import data_snapshot
 
+            snapshot = data_snapshot.get_snapshot()
         try:
-            return data_snapshot.get_snapshot().find_provider_model(self._name, None, self._provider, None)[1]
+            return snapshot.find_provider_model(self._name, None, self._provider, None)[1]
         except LookupError:
             return None
 

@@ -27,10 +27,14 @@ from agentx.components import (
 from .catalog import Listing
 from .endpoint import Endpoint
 from .failures import ServiceError, Unusable, cannot_stream, classify
+from .importing import collector_paused
 from .protocols.codec import Codec, Decoder
 from .throttle import RateLimit, Throttle, backoff
 from .transcript import Transcript
 from .watchdog import Watchdog
+
+_STARTS_PER_TURN = 16
+"""A burst starts a few requests at each turn of the loop, so replies are read meanwhile and connections reused."""
 
 
 class Connection(Protocol):
@@ -48,14 +52,15 @@ class Delivery:
 
 
 @asynccontextmanager
-async def _connect(endpoint: Endpoint, codec: Codec, sdk: str) -> AsyncIterator[Connection]:
+async def _connect(endpoint: Endpoint, codec: Codec, sdk: str) -> AsyncIterator[tuple[Connection, asyncio.Semaphore]]:
+    @collector_paused()
     def load() -> object:
         importlib.import_module(sdk)
         return importlib.import_module(".connections." + ("genai" if sdk == "google.genai" else "raw"), __package__)
 
     module = await asyncio.to_thread(load)  # up to a second, during which other work should go on
     async with module.connect(endpoint, codec, sdk) as connection:  # type: ignore[attr-defined]
-        yield connection
+        yield connection, asyncio.Semaphore(_STARTS_PER_TURN)
 
 
 class RemoteModel(Model):
@@ -109,12 +114,14 @@ class RemoteModel(Model):
             failures += 1
 
     async def _attempt(self, transcript: Transcript, stream: bool, decoder: Decoder, emit: Emit) -> Reply | ModelError:
-        body, delivery = transcript.body(stream=stream), self._delivery
-        estimate = len(body) // 4
+        delivery, estimate = self._delivery, transcript.size // 4
         await self._throttle.enter(estimate, emit)
         outcome: Reply | ModelError | None = None
         try:
-            connection = await self._connection.get()
+            connection, starts = await self._connection.get()
+            await starts.acquire()
+            asyncio.get_running_loop().call_soon(starts.release)
+            body = transcript.body(stream=stream)
             watchdog = Watchdog(delivery.timeout, delivery.idle_timeout if stream else None)
             try:
                 await watchdog.guard(connection.exchange(body, stream, decoder, watchdog.alive))

@@ -65,6 +65,10 @@ class Transcript:
         """Identifies everything that the next reply follows."""
         return self._checksums[-1]
 
+    @property
+    def size(self) -> int:
+        return len(self._head) + sum(map(len, self._opening)) + sum(map(len, self._pieces))
+
     def body(self, *, stream: bool) -> bytes:
         last = next((message for message in reversed(self._messages) if message.role == "assistant"), None)
         pieces = self._opening + self._pieces

@@ -21,6 +21,8 @@ from .pool import open_pool
 class RawConnection:
     def __init__(self, sdk: Any, client: Any, codec: Codec) -> None:
         self._sdk, self._client, self._codec = sdk, client, codec
+        # Joining the two at every request costs the SDK a tenth of a step. Cloud clients route by the bare path.
+        self._url = codec.path if codec.hosted else str(client.base_url).rstrip("/") + codec.path
         self._options = {"headers": dict(codec.settings.headers)} if codec.settings.headers else {}
 
     async def exchange(self, body: bytes, stream: bool, decoder: Decoder, alive: Callable[[], None]) -> None:
@@ -44,7 +46,7 @@ class RawConnection:
         # Cloud clients move the model's name from the body to the URL, so they need a dict.
         payload = {"body": from_json(body)} if self._codec.hosted else {"content": body}
         response = await self._client.post(
-            self._codec.path, **payload, options=self._options, stream=True, cast_to=httpx2.Response
+            self._url, **payload, options=self._options, stream=True, cast_to=httpx2.Response
         )
         try:
             reader = EventReader(decoder)

@@ -7,18 +7,35 @@ from typing import Any
 from agentx.components import Message, ToolCall, ToolSpec, parse_call
 
 from ..protocols.codec import NOTHING, Json, result_text
+from ..schemas import as_object
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
+_NOTES = ("title", "description", "default")
 
 
 def describe(tools: Sequence[ToolSpec]) -> str:
-    listed = [{"name": tool.name, "description": tool.description, "parameters": tool.parameters} for tool in tools]
-    return (
-        f"These tools are available:\n<tools>{_text(listed)}</tools>\n\n"
-        f"To use a tool, write only this:\n"
-        f'{OPEN}[{{"name": "the tool", "arguments": {{"a parameter": "its value"}}}}]{CLOSE}\n'
-        "Leave out optional parameters. Once you have what you need, answer the user in plain text."
+    """A list with a call to copy for each tool. Shown raw JSON Schemas, a small model makes up paths and arguments."""
+    return "\n\n".join(
+        [
+            "You can do all that these tools do. To use one, write its call with the values filled in, "
+            "exactly as the user spelled them.",
+            *map(_describe_tool, tools),
+            "Use a tool whenever it could tell you the answer. Otherwise answer in plain text.",
+        ]
     )
+
+
+def _describe_tool(tool: ToolSpec) -> str:
+    schema, lines = as_object(tool.parameters), [f"{tool.name}: {tool.description}"]
+    required = schema.get("required") or ()
+    for name, field in schema["properties"].items():
+        shape = {key: value for key, value in field.items() if key not in _NOTES} if isinstance(field, dict) else {}
+        kind = shape["type"] if shape.keys() == {"type"} else _text(shape)
+        about = field.get("description", "") if shape else ""
+        lines.append(f"- {name} ({'' if name in required else 'optional '}{kind}) {about}".rstrip())
+    lines += [f"$defs: {_text(schema['$defs'])}"] if "$defs" in schema else []
+    example = [{"name": tool.name, "arguments": dict.fromkeys(required, "...")}]
+    return "\n".join([*lines, OPEN + _text(example) + CLOSE])
 
 
 def write_turns(messages: Sequence[Message]) -> list[Json]:
