@@ -108,7 +108,7 @@ async def test_a_pack_is_found_by_entry_point_and_loaded_only_when_asked(tmp_pat
         "tea_pack/brew.py": "def build(cups): return cups",
         "tea_pack/prompts/greeting.md": "\ufeffHello.",
         "tea_pack/skills/steep/SKILL.md": "---\ndescription: Steep.\n---\nWait.",
-        "tea_pack/workflows/echo.yaml": "nodes:\n  said: {evaluate: '${input}'}\n",
+        "tea_pack/workflows/echo.yaml": "nodes:\n  said: {wait: 0}\noutput: '${input}'\n",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -18,13 +18,13 @@ from .execution.run import Run, Scope, log
 from .handle import SessionHandle, new_input
 from .history import History, importable
 from .journal.entries import START, Entry, Imported, Input, Priority, Resumed
-from .journal.log import uninterrupted
 from .journal.records import RunRecord
 from .limits import Limits
 from .readers import Readers
 from .response import Feed, Response
 from .result import Output, Result, result_of
 from .stores.memory import TEMPORARY, MemoryStore
+from .tasks import uninterrupted
 
 if TYPE_CHECKING:
     from .agent import Agent

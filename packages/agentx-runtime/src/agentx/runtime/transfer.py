@@ -28,8 +28,8 @@ from .errors import DamagedJournal, SessionNotFound, StoreError
 from .handle import check_name
 from .journal import codec
 from .journal.entries import Entry
-from .journal.log import uninterrupted
 from .stores.contract import SessionInfo, Store, child_id, summarize
+from .tasks import uninterrupted
 
 _HEADER = re.compile(rb'\{"type":"agentx_export","format":(\d{1,9}),(?:"lines":(\d{1,18}),)?')
 _CRC = b',"crc":'

@@ -11,8 +11,8 @@ from agentx.components import Text, ToolError, ToolOutput, dump_json, output
 from ..errors import OwnershipLost, StoreError
 from ..hooks import Stop
 from ..journal.entries import ToolFinished, ToolStarted
-from ..journal.log import wait_out
 from ..journal.records import CallRecord
+from ..tasks import gather_all, wait_out
 from .call_context import CallContext, Suspended
 from .consult import consult
 from .gate import UNKNOWN, Launch, admit, is_direct, refusal, result_for, unknown_outcome
@@ -20,6 +20,9 @@ from .guards import calls_left, seconds_left
 from .run import Run, blocked, log
 from .toolbox import prepare
 from .window import Interrupted, Window
+
+RAN_BUT = "The call ran, but"
+"""How an error begins that must not lead to a retry."""
 
 
 async def run_calls(run: Run) -> None:
@@ -112,13 +115,7 @@ async def launch_batch(run: Run, batch: list[Launch]) -> None:
         await _execute(run, launches[0])
         return
     tasks = [asyncio.create_task(_execute(run, launch)) for launch in launches]
-    try:
-        await asyncio.gather(*tasks)
-    except BaseException:
-        for task in tasks:
-            task.cancel()
-        await wait_out(tasks)
-        raise
+    await gather_all(tasks)
 
 
 async def _execute(run: Run, launch: Launch) -> None:
@@ -163,9 +160,7 @@ async def _attempt(run: Run, launch: Launch) -> None:
         for hook in hooks:
             verdict = await run.guard(hook, call, value)
             withheld = isinstance(verdict, Stop)
-            value = (
-                output("The call ran, but its result was withheld.", is_error=True) if withheld else verdict or value
-            )
+            value = output(f"{RAN_BUT} its result was withheld.", is_error=True) if withheld else verdict or value
     if failure or hooks:
         result = result_for(call, value)
     direct = is_direct(spec, value)

@@ -10,7 +10,7 @@ from agentx.core import AgentXError
 
 from ..errors import OwnershipLost, StoreError
 from ..journal.entries import Input, Resumed, Stopped
-from ..journal.log import uninterrupted
+from ..tasks import uninterrupted
 from .calls import close_calls, cut_off
 from .loop import CANCELED, PAUSED, advance, take_input
 from .run import Outcome, Run, Scope

@@ -10,6 +10,7 @@ from agentx.components import jsonable
 
 from ..errors import OwnershipLost
 from ..stores.contract import SessionInfo, Store
+from ..tasks import uninterrupted
 from .entries import Entry, Stored
 from .state import State
 
@@ -192,26 +193,6 @@ class Journal:
                 return True
             await self._read()
         return False
-
-
-async def uninterrupted(work: Coroutine[Any, Any, T]) -> T:
-    """Let `work` finish before a cancellation of the caller goes through."""
-    task = asyncio.create_task(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await wait_out([task])
-        raise
-
-
-async def wait_out(tasks: Sequence[asyncio.Task[Any]]) -> None:
-    """Wait for tasks to end, however often the caller is cancelled. For a caller that is about to raise."""
-    while not all(task.done() for task in tasks):
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait(tasks)
-    for task in tasks:
-        if not task.cancelled():
-            task.exception()
 
 
 class _Values(MutableMapping[str, Any]):

@@ -19,7 +19,7 @@ from agentx.components import (
     jsonable,
 )
 
-from ..execution.calls import launch_batch
+from ..execution.calls import RAN_BUT, launch_batch
 from ..execution.consult import consult
 from ..execution.gate import Launch, admit, refusal
 from ..execution.guards import calls_left, seconds_left
@@ -30,7 +30,6 @@ from ..journal.records import CallRecord
 from .timeline import Clock, Timeline
 
 OUT_OF_TIME = "It timed out."
-_RAN = "The call ran, but"  # as the error for a withheld result also begins
 _ATTEMPTS, _MOMENTS = "agentx.attempts", "agentx.moments"
 
 
@@ -98,7 +97,7 @@ class Steps:
         if not result.is_error:
             return value_of(result)
         final = any(decision.verdict == "deny" for decision in self._decisions(record))
-        final |= result.text.startswith(_RAN) and not (record.started and record.started.repeatable)
+        final |= result.text.startswith(RAN_BUT) and not (record.started and record.started.repeatable)
         raise StepFailed(result.text, place, final=final, refused=not record.started) from action.error
 
     def id_of(self, place: str, attempt: int | None = None) -> str:
@@ -199,4 +198,4 @@ def _as_output(value: Any) -> ToolOutput:
     try:
         return ToolOutput(content=(Text(dump_json(value).decode()),), data=value)
     except (TypeError, ValueError) as error:
-        raise ToolError(f"{_RAN} returned a {type(value).__name__} that cannot be stored as JSON.") from error
+        raise ToolError(f"{RAN_BUT} returned a {type(value).__name__} that cannot be stored as JSON.") from error

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ..execution.run import Run
 from ..journal.entries import Resumed
-from ..journal.log import wait_out
+from ..tasks import gather_all, wait_out
 
 T = TypeVar("T")
 
@@ -90,13 +90,7 @@ class Timeline:
 
         tasks = [asyncio.create_task(work()) for _ in range(working)]
         self._moving += max(0, working - 1)
-        try:
-            await asyncio.gather(*tasks)
-        except BaseException:
-            for task in tasks:
-                task.cancel()
-            await wait_out(tasks)
-            raise
+        await gather_all(tasks)
         return [results[number] for number in range(count)]
 
     def _stand_still(self) -> None:

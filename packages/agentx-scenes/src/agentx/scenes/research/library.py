@@ -107,11 +107,11 @@ class Library:
                         yield self._quote(key, index, piece)
 
     def _copies(self) -> dict[str, str]:
-        """Each source that repeats an earlier one. A text with figures of its own, such as an update, is not a copy."""
+        """Each source that repeats a longer one. A text with figures of its own, such as an update, is not a copy."""
         first_seen: dict[int, str] = {}
         figures: dict[str, set[str]] = {}
         copies = {}
-        for key, texts in self._words.items():
+        for key, texts in sorted(self._words.items(), key=lambda item: -sum(map(len, item[1]))):
             words = [word for text in texts for word in text]
             runs = {hash(tuple(words[at : at + 5])) for at in range(max(len(words) - 4, bool(words)))}
             shared = Counter(first_seen[run] for run in runs if run in first_seen)
