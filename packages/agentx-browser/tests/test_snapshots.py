@@ -63,10 +63,12 @@ async def test_a_large_page_is_paged_and_searchable(user):
     rows = "".join(
         f"<tr><td>Item {n}<td>{n * 7}<td><button onclick='this.after({n})'>Pick</button>" for n in range(2000)
     )
-    first = await user.visit(f"<table><tr><th>Name<th>Price<th>{rows}</table>")
-    pages = int(re.search(r"Page 1 of (\d+)", first)[1])
-    assert len(first) < 8300
-    whole = first + "".join([await user("snapshot", page=number) for number in range(2, pages + 1)])
+    first = await user.visit(f"<table><tr><th>Name<th>Price<th>{rows}</table><a href=#>Next</a>")
+    assert '(1991 more rows)\nlink "Next"' in first and len(first) < 1000
+    pages = int(re.search(r"page= 1 to (\d+)", first)[1])
+    each = [await user("snapshot", page=number) for number in range(1, pages + 1)]
+    assert max(map(len, each)) < 8300
+    whole = "".join(each)
     assert re.findall(r"\| Item (\d+) ", whole) == list(map(str, range(2000)))
     found = await user("snapshot", find="item 1777")
     assert "| Name | Price" in found and "| Item 1777 | 12439" in found and len(found) < 200

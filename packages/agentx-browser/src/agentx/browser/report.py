@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from agentx.components import untrusted
 
 from .options import Settings
-from .views import changes, clip, page_of, paginate
+from .views import changes, clip, overview, page_of, paginate
 
 if TYPE_CHECKING:
     from .reading import Snapshot
@@ -39,7 +39,8 @@ def page_report(tab: "Tab", snapshot: "Snapshot", notes: list[str], settings: Se
     lines, (old_url, old_title), size = snapshot.lines, tab.shown_at, settings.page_size
     different = None if page or tab.shown is None else changes(tab.shown, lines)
     if different is None:
-        body, hint = page_of(lines or ["(The page is empty.)"], page or 1, size)
+        whole = lines or ["(The page is empty.)"]
+        body, hint = page_of(whole, page, size) if page else overview(whole, size)
     else:
         body, *rest = paginate(different, size)
         hint = "More changed. Use browser_snapshot with page= or find=." if rest else ""

@@ -4,10 +4,12 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from agentx.components import ToolError
 
 REF = re.compile(r"\[ref=(e\d+)\]")
+SAMPLE_ROWS = 10
 
 
 def clip(text: str, size: int) -> str:
@@ -33,6 +35,23 @@ def page_of(lines: Sequence[str], number: int, size: int) -> tuple[str, str]:
     return pages[number - 1], note if len(pages) > 1 else ""
 
 
+def overview(lines: Sequence[str], size: int) -> tuple[str, str]:
+    """A first look. If the page is too long, its big tables are cut short so that what follows them shows."""
+    pages = len(paginate(lines, size))
+    folded: list[str] = []
+    for is_table, group in groupby(lines, _is_row):
+        run = list(group)
+        big = is_table and len(run) > 3 * SAMPLE_ROWS
+        folded += [*run[:SAMPLE_ROWS], f"({len(run) - SAMPLE_ROWS} more rows)"] if big else run
+    if pages == 1 or len(folded) == len(lines):
+        return page_of(lines, 1, size)
+    return paginate(folded, size)[0], f"Shortened. browser_snapshot has it all: find= to search, or page= 1 to {pages}."
+
+
+def _is_row(line: str) -> bool:
+    return line.lstrip().startswith("| ")
+
+
 def search(lines: Sequence[str], query: str) -> list[str]:
     """Lines with the phrase, or else with all its words. A row comes with its table's head, others with neighbours."""
     words = query.casefold().split()
@@ -42,7 +61,7 @@ def search(lines: Sequence[str], query: str) -> list[str]:
     hits = hits or {at for at, line in enumerate(folded) if all(word in line for word in words)}
     shown, head = set(hits), None
     for at, line in enumerate(lines):
-        head = (at if head is None else head) if line.lstrip().startswith("| ") else None
+        head = (at if head is None else head) if _is_row(line) else None
         if at in hits:
             shown.update(range(max(at - 1, 0), min(at + 5, len(lines))) if head is None else [head])
     found: list[str] = []
