@@ -44,8 +44,11 @@ def search(root, context):
         ("?.ts", ["src/[id]/页.ts"]),
         ("**/deep/**", ["src/deep/a.py"]),
         ("{top,b}.*", ["src/b.md", "top.py"]),
+        ("[页a].*", ["src/[id]/页.ts", "src/deep/a.py"]),
+        ("config", ["No files match."]),
         ("*.yml", [".github/ci.yml"]),
         ("*.log", ["No files match."]),
+        ("x" * 300, ["No files match."]),
         ("nowhere/*", ["No files match."]),
     ],
 )
@@ -59,6 +62,13 @@ async def test_grep_honours_gitignore_and_takes_a_folder_file_or_glob(search):
     assert await search("grep", pattern="-needle", path="src") == found[1:2]
     assert await search("grep", pattern="needle", path="top.py") == found[2:]
     assert await search("grep", pattern="(?i)needle", path="*.py") == ["src/deep/a.py:1:Needle", found[2]]
+
+
+async def test_a_glob_with_many_matches_is_cut(search, root):
+    for number in range(1100):
+        (root / f"src/{number}.txt").touch()
+    *names, note = await search("glob", pattern="*.txt")
+    assert len(set(names)) == 200 and "Narrow the search" in note
 
 
 async def test_many_and_long_results_are_cut(search, root):

@@ -6,20 +6,48 @@ import re
 import shutil
 import sysconfig
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 
 from agentx.components import ToolError
 
 MAX_RECORD = 2**20
+_MAX_SCOUTED = 1000
+_PIPE_ROOM = 8192
 _FLAGS = ("--no-config", "--no-messages", "--no-require-git", "--hidden", "--glob=!.git")
 
 
+async def narrowing(folder: Path, glob: str, *, scout: bool) -> str:
+    """Ignore rules that leave out most of the paths that miss `glob`, and none that match.
+
+    --glob would bring back ignored files, but rules of our own rank below .gitignore. --glob is twice as fast at
+    listing, though, so a `scout` uses it to find the few folders that are worth a second look.
+    """
+    wide = re.sub(r"\**((\?|\[[\w!^-]+\])\**)+", "*", glob)  # ripgrep's ? and [] match bytes, not characters
+    if os.name != "posix" or not re.fullmatch(r"([\w./*-]|\{[\w.-]+(,[\w.-]+)+\})+", wide):
+        return ""
+    everywhere = f"*\n!/{wide}\n!*/\n"
+    if not scout:
+        return everywhere
+    count, folders = 0, set[bytes]()
+    async with aclosing(records(["--files", "--null", f"--glob=/{wide}", "./"], folder, "", b"\0")) as found:
+        async for batch in found:
+            if (count := count + len(batch)) > _MAX_SCOUTED:
+                return everywhere
+            for parent in set(map(os.path.dirname, batch)):
+                while parent != b"." and parent not in folders:
+                    folders.add(parent)
+                    parent = os.path.dirname(parent)
+    names = (re.sub(rb"[^\w./-]+", b"*", name[1:]).decode() for name in folders)
+    rules = f"*\n!/{wide}\n" + "".join(f"!{name}/\n" for name in names)
+    return rules if len(rules.encode()) <= _PIPE_ROOM else everywhere
+
+
 async def records(
-    arguments: Sequence[str], folder: Path, glob: str, separator: bytes
+    arguments: Sequence[str], folder: Path, rules: str, separator: bytes
 ) -> AsyncGenerator[list[bytes], None]:
-    """Output in batches, with only the start of an overlong record. Most paths that miss `glob` are left out."""
-    process = await _start(arguments, folder, glob)
+    """Output in batches, with only the start of an overlong record."""
+    process = await _start(arguments, folder, rules)
     assert process.stdout
     try:
         partial = b""
@@ -37,20 +65,19 @@ async def records(
         raise ToolError(f"The search failed: {complaint.decode(errors='replace').strip()[:1000]}")
 
 
-async def _start(arguments: Sequence[str], folder: Path, glob: str) -> asyncio.subprocess.Process:
+async def _start(arguments: Sequence[str], folder: Path, rules: str) -> asyncio.subprocess.Process:
     program = shutil.which("rg") or shutil.which("rg", path=sysconfig.get_path("scripts"))
     if not program:
         raise ToolError("Searching needs ripgrep, which is not installed. Install it so that `rg` is on PATH.")
-    # --glob would bring back ignored files. An ignore file of our own ranks below .gitignore, so it does not.
-    rules, feed = os.pipe()
-    if os.name == "posix" and re.fullmatch(r"[\w./*?-]+(\{[\w.-]+(,[\w.-]+)+\})?", glob):
-        os.write(feed, f"*\n!*/\n!/{re.sub('[*?]*[?][*?]*', '*', glob)}\n".encode())  # its ? is one byte
+    stdin, feed = os.pipe()
+    if rules:
+        os.write(feed, rules.encode())
         arguments = ["--ignore-file=/dev/stdin", *arguments]
     os.close(feed)
     try:
         pipe = asyncio.subprocess.PIPE
         return await asyncio.create_subprocess_exec(
-            program, *_FLAGS, *arguments, cwd=folder, stdin=rules, stdout=pipe, stderr=pipe
+            program, *arguments, *_FLAGS, cwd=folder, stdin=stdin, stdout=pipe, stderr=pipe
         )
     finally:
-        os.close(rules)
+        os.close(stdin)

@@ -15,7 +15,7 @@ from pydantic_core import from_json
 from agentx.components import PathPolicy, ToolError
 
 from ..output import MAX_CHARS, noted
-from .ripgrep import records
+from .ripgrep import narrowing, records
 
 MAX_RESULTS = 200
 TIMEOUT = 60
@@ -40,14 +40,14 @@ def scope_of(policy: PathPolicy, pattern: str, *, anywhere: bool = False) -> Sco
     real, parts = policy.resolve(pattern), Path(pattern).parts
     if not parts:
         return Scope(policy.roots)
-    if len(parts) == 1 and "/" not in pattern and (_MAGIC.search(pattern) or anywhere) and not real.is_dir():
+    if len(parts) == 1 and "/" not in pattern and (_MAGIC.search(pattern) or anywhere) and not os.path.isdir(real):
         return Scope(policy.roots, f"**/{pattern}")
     # A name such as `[id]` is no wildcard if it exists.
     fixed = next(
         (
             at
             for at, part in enumerate(parts)
-            if _MAGIC.search(part) and not policy.roots[0].joinpath(*parts[: at + 1]).exists()
+            if _MAGIC.search(part) and not os.path.exists(policy.roots[0].joinpath(*parts[: at + 1]))
         ),
         len(parts),
     )
@@ -67,7 +67,7 @@ async def find_lines(policy: PathPolicy, pattern: str, path: str) -> str:
     if "\0" in pattern or len(pattern) > 10_000:
         raise ToolError("The pattern must be at most 10000 characters, without NUL.")
     scope = scope_of(policy, path)
-    if not scope.places[0].exists():
+    if not os.path.exists(scope.places[0]):
         raise ToolError(f"There is no file or folder {path}. Leave path out to search everything.")
     if not (scope.places[0].is_dir() or scope.places[0].is_file()):
         raise ToolError(f"{path} is not a regular file.")
@@ -98,10 +98,11 @@ async def _search(
     found, size = set[Hit](), 0
     try:
         async with asyncio.timeout(TIMEOUT):
-            for place in filter(Path.exists, scope.places):
+            for place in filter(os.path.exists, scope.places):
                 folder, target = (place, "./") if place.is_dir() else (place.parent, f"./{place.name}")
                 prefix, shown = f"{policy.display(folder)}/".removeprefix("./"), _filter(policy, folder, scope.glob)
-                async with aclosing(records([*flags, target], folder, scope.glob, separator)) as batches:
+                rules = await narrowing(folder, scope.glob, scout="--files" in flags)
+                async with aclosing(records([*flags, target], folder, rules, separator)) as batches:
                     async for batch in batches:
                         for path, line, text in filter(None, map(read, batch)):
                             if not shown(path := path.replace(os.sep, "/").removeprefix("./")):

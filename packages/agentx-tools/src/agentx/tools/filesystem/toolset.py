@@ -231,7 +231,7 @@ class Files(ToolGroup):
 
     def _searched(self, pattern: str) -> list[Target]:
         places = scope_of(self._policy, pattern).places
-        return [Target(self._policy.display(place), path=True, certain=not place.is_dir()) for place in places]
+        return [Target(self._policy.display(place), path=True, certain=not os.path.isdir(place)) for place in places]
 
 
 def files(
