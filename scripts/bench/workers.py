@@ -10,6 +10,7 @@ import asyncio
 import itertools
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -115,12 +116,12 @@ def servers():
 def agentx(config, *words):
     """Yields the process, once it has printed that it is up, and that line."""
     env, log = os.environ | {"BENCH": json.dumps(config), "AGENTX_HTTP_TOKEN": TOKEN}, tempfile.NamedTemporaryFile()  # noqa: SIM115
-    with log, process(sys.executable, "-m", "agentx.cli", *words, cwd=HERE, env=env, stderr=log) as started:
-        while not (said := Path(log.name).read_text()).startswith(("Running", "Serving")):
+    with log, process(sys.executable, "-m", "agentx.cli", *words, cwd=HERE, env=env, stdout=log, stderr=log) as started:
+        while not (said := re.search(r"^(Running|Serving).*(?=\n)", Path(log.name).read_text(), re.MULTILINE)):
             if started.poll() is not None:
-                sys.exit(said)
+                sys.exit(Path(log.name).read_text())
             time.sleep(0.05)
-        yield started, said.splitlines()[0]
+        yield started, said[0]
 
 
 def ledger(folder):

@@ -11,6 +11,7 @@ from agentx.components.testing import ScriptedModel, call
 from agentx.core import InvalidArgument
 from agentx.runtime import Agent, MemoryStore, SQLiteStore
 from agentx.runtime.http import AgentHost, Settings
+from agentx.runtime.scheduler import Scheduler
 
 TOKEN, APPROVER = "t" * 16, "a" * 16
 
@@ -125,6 +126,17 @@ async def test_another_owners_session_looks_like_none(host, store):
                 assert (await client.post(f"{path}/{end}", "bob", **body))[0] == 404
             assert (await client.post(path + "/pending/x", "bob", verdict="approve"))[0] == 404
     assert (await client.get("/sessions", "bob"))[1] == {"sessions": []}
+
+
+async def test_another_agents_session_and_a_job_can_be_read_but_not_run(host, tmp_path):
+    store = SQLiteStore(tmp_path / "runs.db")
+    client, other = await host([], store=store), await host([], store=store, name="other")
+    async with Scheduler(store, {"task": other.app.agent}) as scheduler:
+        await scheduler.submit("task", "go", id="job", owner="ann", metadata={"agentx.http": "agent"})
+    for session in (await other.session(), "/sessions/job"):
+        assert (await client.post(session + "/messages", content="hi"))[0] == 409
+        await client.until(session, "reset")
+        assert (await client.get(session))[1]["run"] is None
 
 
 async def test_dependencies_are_built_from_metadata_that_a_client_cannot_forge(host):

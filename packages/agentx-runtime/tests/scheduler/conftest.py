@@ -17,6 +17,7 @@ def temporal_address(program):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [program("temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+    command += ["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20"]  # so that tests reach it
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             assert server.stdout.readline(), "Temporal did not start"  # it prints once it is ready

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentx.components.testing import ScriptedModel
+from agentx.components.testing import ScriptedModel, call
 from agentx.core import AgentXError, InvalidArgument
 from agentx.runtime import Agent, MemoryStore, StoreError
 from agentx.runtime.scheduler import Engine, Lease, Scheduler, SQLiteEngine, TemporalEngine
@@ -76,8 +76,8 @@ async def test_a_bad_job_is_refused_and_leaves_nothing(jobs, options):
 @pytest.mark.parametrize(
     ("start", "firings"),
     [
-        ("2031-03-29T00:00Z", ["2031-03-29T01:30:00Z", "2031-03-30T01:00:00Z", "2031-03-31T00:30:00Z"]),
-        ("2031-10-25T00:00Z", ["2031-10-25T00:30:00Z", "2031-10-26T00:30:00Z", "2031-10-27T01:30:00Z"]),
+        ("2059-03-29T00:00Z", ["2059-03-29T01:30:00Z", "2059-03-30T01:00:00Z", "2059-03-31T00:30:00Z"]),
+        ("2059-10-25T00:00Z", ["2059-10-25T00:30:00Z", "2059-10-26T00:30:00Z", "2059-10-27T01:30:00Z"]),
     ],
 )
 async def test_a_daily_schedule_fires_once_a_day_when_the_clocks_change(jobs, monkeypatch, start, firings):
@@ -135,6 +135,20 @@ async def test_no_conversation_enters_temporals_history(temporal_address):
         await handle.result()
     history = b"".join(event.SerializeToString() for event in (await handle.fetch_history()).events)
     assert b"visible" in history and b"SECRET" not in history
+
+
+async def test_a_terminated_workflow_gives_up_its_place_in_the_lane(temporal_address, gate, monkeypatch):
+    from temporalio.client import Client
+
+    monkeypatch.setattr("agentx.runtime.scheduler.temporal_workflows._CHECK_ON_HOLDERS", 0.2)
+    tasks = {"agent": Agent(ScriptedModel([call("gate"), "done"]), tools=[gate])}
+    jobs = Scheduler(MemoryStore(), tasks, engine=TemporalEngine(temporal_address, queue="ended"), lanes={"one": 1})
+    async with jobs, jobs.worker(grace=0):
+        await jobs.submit("agent", "go", id="first", lane="one")
+        await gate.reached.wait()
+        await jobs.submit("agent", "go", id="second", lane="one")
+        await (await Client.connect(temporal_address)).get_workflow_handle("ended/job/first").terminate()
+        assert (await jobs.result("second")).output == "done"
 
 
 def test_temporal_is_only_needed_by_its_engine():

@@ -47,6 +47,8 @@ class Call:
     async def session(self, session_id: str | None = None) -> Session[Any]:
         using = self.host.sessions.use(self.caller.owner, session_id or self.session_id)
         session = await self.stack.enter_async_context(using)
+        if self.request.method == "POST":
+            self.host.sessions.require_ours(session)
         if not session._owner.task:
             await session.refresh()
         return session

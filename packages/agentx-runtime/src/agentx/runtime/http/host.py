@@ -123,9 +123,11 @@ class AgentHost(Starlette):
         with listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             started(f"http://{name}:{listener.getsockname()[1]}")
-            await Server(uvicorn.Config(self, log_level="warning", ws="none", timeout_graceful_shutdown=5)).serve(
-                [listener]
+            # An idle connection must outlast a client's or proxy's idea of it, or a request on it is reset.
+            config = uvicorn.Config(
+                self, log_level="warning", ws="none", timeout_keep_alive=75, timeout_graceful_shutdown=5
             )
+            await Server(config).serve([listener])
 
     async def _recover(self) -> None:
         while True:

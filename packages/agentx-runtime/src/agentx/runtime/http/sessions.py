@@ -77,6 +77,12 @@ class Sessions:
             held.users -= 1
             held.left.fire()
 
+    def require_ours(self, session: Session[Any]) -> None:
+        """A store may be shared, and this agent must not be let loose on another's work."""
+        metadata = session.metadata
+        if metadata.get("agentx.job") == session.id or metadata.get(HOSTED, self.agent.name) != self.agent.name:
+            raise Refused(409, "The session belongs to a job or to another agent, so here it can only be read.")
+
     @asynccontextmanager
     async def starting(self, session: Session[Any]) -> AsyncIterator[None]:
         """Surrounds whatever may make a session execute, and counts it against the limits until it stops."""
@@ -114,8 +120,9 @@ class Sessions:
     async def adopt(self, session: Session[Any]) -> None:
         """Continue what a stopped or dead host left. A fork waits to be told what to do."""
         entries = session._journal.entries
-        if session.metadata.get(HOSTED) == self.agent.name and entries and entries[-1].type != "forked":
+        if HOSTED in session.metadata and entries and entries[-1].type != "forked":
             with suppress(Refused):
+                self.require_ours(session)
                 await self.carry_on(session)
 
     async def recover(self) -> None:

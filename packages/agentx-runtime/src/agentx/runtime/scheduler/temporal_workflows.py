@@ -13,7 +13,7 @@ from .engine import Ticket
 Place = tuple[str, str]
 """A job's workflow id and run id."""
 _LEAST_WAIT = 0.1  # so that a worker whose clock is behind is not called in a tight loop
-_CHECK_ON_HOLDERS = 60
+_CHECK_ON_HOLDERS = 600
 
 
 @workflow.defn(name="agentx.job", sandboxed=False)
@@ -42,7 +42,7 @@ class JobWorkflow:
             if workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new(args=[self._ticket, due, lease])
             if (wait := due - workflow.time()) > 0:
-                with suppress(asyncio.TimeoutError):
+                with suppress(TimeoutError):
                     await workflow.wait_condition(lambda: self._due != due, timeout=max(wait, 0.001))
                     continue
             await self._attend(self._ticket, lease)
@@ -90,21 +90,23 @@ class LaneWorkflow:
 
     @workflow.run
     async def run(self, limit: int, holders: list[Place], waiting: list[Place]) -> None:
+        check_at = workflow.time()
         while self._holders or self._waiting:
-            if workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new(args=[self._limit, list(self._holders), list(self._waiting)])
-            try:
-                await workflow.wait_condition(
-                    lambda: self._has_room() or not self._holders or workflow.info().is_continue_as_new_suggested(),
-                    timeout=_CHECK_ON_HOLDERS,
-                )
-            except TimeoutError:  # an operator may have terminated one
-                await asyncio.gather(*(self._signal(place, "ping") for place in self._holders))
+            if workflow.time() >= check_at:  # an operator may have terminated a holder
+                check_at = workflow.time() + _CHECK_ON_HOLDERS
+                await asyncio.gather(*(self._signal(place, "ping") for place in self._holders if self._waiting))
             admitted = []
             while self._has_room():
                 admitted.append(place := next(iter(self._waiting)))
                 self._holders[place] = self._waiting.pop(place)
             await asyncio.gather(*(self._signal(place, "admit") for place in admitted))
+            if workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(args=[self._limit, list(self._holders), list(self._waiting)])
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: self._has_room() or not self._holders or workflow.info().is_continue_as_new_suggested(),
+                    timeout=max(check_at - workflow.time(), _LEAST_WAIT),
+                )
 
     def _has_room(self) -> bool:
         return bool(self._waiting) and len(self._holders) < self._limit
