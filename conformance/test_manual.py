@@ -18,7 +18,7 @@ code = compile(open(sys.argv[1], encoding="utf-8").read(), sys.argv[1], "exec", 
 if inspect.iscoroutine(outcome := eval(code, globals())):
     asyncio.run(outcome)
 """
-NEEDS = {"browser": "chromium", "host": "chromium", "documents": "tesseract", "scenes": "chromium"}
+NEEDS = {"browser": "chromium", "documents": "tesseract"}
 
 
 def case(path):

@@ -25,3 +25,22 @@ plugins:
             docstring_style: null
             filters: ["!^_"]
             merge_init_into_class: true
+nav:
+  - Start: [index.md, install.md, quickstart-zh.md, migrating.md]
+  - Agents: [agents.md, tools.md, sessions.md, durability.md, stores.md, permissions.md, hooks.md, subagents.md, sources.md, testing.md]
+  - Models: [providers.md, local-model.md, provider-testing.md]
+  - Toolsets: [files-and-shell.md, web.md, mcp.md, memory.md, browser.md, documents.md, toolset-checks.md]
+  - Long work: [workflows.md, objectives.md, scheduler.md, http.md, core.md]
+  - Scenes: [scenes.md, docparse.md, browserops.md, research.md]
+  - Terminal: [cli.md, cli-settings.md]
+  - Project: [architecture.md, performance.md, limits.md, security.md, versions.md, contributing.md]
+  - Reference:
+      - reference/core.md
+      - reference/components.md
+      - reference/runtime.md
+      - reference/providers.md
+      - reference/tools.md
+      - reference/browser.md
+      - reference/document.md
+      - reference/scenes.md
+      - reference/cli.md
