@@ -16,7 +16,7 @@ PROJECTS = {
     file.parent.name.removeprefix("agentx-"): tomllib.loads(file.read_text())["project"]
     for file in sorted(PACKAGES.glob("*/pyproject.toml"))
 }
-PROGRAMS = {"browser": "chromium", "document": "tesseract"}
+PROGRAMS = {"browser": "chromium", "document": "tesseract", "tools": "rg"}
 MAIN_JOB = ["core", "components", "runtime", "providers", "tools", "cli"]
 
 
@@ -46,7 +46,7 @@ def test_a_package_works_alone(name, wheels, environment):
     clean.consume(name)
 
 
-@pytest.mark.needs("chromium", "tesseract")
+@pytest.mark.needs("chromium", "rg", "tesseract")
 @pytest.mark.parametrize("variant", ["python3.13", "lowest"])
 def test_everything_works_together_and_survives_an_uninstall(variant, wheels, environment):
     third_party = [str(each) for name in PROJECTS for each in declared(name) if not each.name.startswith("agentx-")]

@@ -95,7 +95,7 @@ async def test_a_bad_regex_and_a_missing_ripgrep_are_explained(search, monkeypat
         await search("glob", pattern="*")
 
 
-async def test_ripgrep_comes_with_the_install(search, monkeypatch):
+async def test_the_ripgrep_extra_serves_where_the_system_has_none(search, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert await search("grep", pattern="hay") == ["top.py:1:hay"]
     assert await search("grep", pattern="hay", path="*.none") == ["No matches."]
