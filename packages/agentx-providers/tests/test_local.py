@@ -15,7 +15,6 @@ import pytest
 
 from agentx.components import ContextOverflow, Message, ModelRequest, RequestRejected, ToolSpec
 from agentx.providers import Settings, model
-from agentx.runtime import Agent, Limits
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -49,42 +48,32 @@ def saying(text):
     return Settings(extra={"grammar_type": "regex", "grammar": re.escape(text).replace("\\ ", " ")})
 
 
-async def test_calls_written_as_text_run_and_are_not_shown(folder):
-    seen = []
-
-    def add(a: int):
-        seen.append(a)
-
-    text = 'a < b <tool_call>[{"name":"add","arguments":{"a":1}}]</tool_call><tool_call>{"name":"add","argu'
-    async with Agent(model(f"local:{folder}", settings=saying(text)), tools=[add], limits=Limits(steps=2)) as agent:
-        result = await agent.run("Go")
-    said, results = result.messages[1:3]
-    assert said.text == "a < b " and seen == [1, 1]
-    assert [item.is_error for item in results.results] == [False, True]
+def tools(name):
+    return [ToolSpec(name=name, description="", parameters={"type": "object"})]
 
 
-async def test_a_template_that_takes_tools_gets_them_and_the_calls(folder, tmp_path, ask):
+async def test_calls_written_as_text_are_read_and_not_shown(folder, ask):
+    local, events = model(f"local:{folder}", settings=saying('a < b<tool_call>[{"name":"f"},1]')), []
+    reply = await ask(local, tools=tools("f"), events=events)
+    await local.aclose()
+    assert "".join(event.text for event in events if event.type == "text_delta") == reply.message.text == "a < b"
+    assert [(call.name, call.malformed is None) for call in reply.message.calls] == [("f", True), ("f", False)]
+
+
+async def test_a_template_that_takes_tools_is_given_them(folder, tmp_path, ask):
     for file in folder.iterdir():
         if file.is_file() and file.name != "tokenizer_config.json":
             (tmp_path / file.name).symlink_to(file)
-    template = (
-        "{% if tools[0].function.name != 'add' %}{{ raise_exception('no tools') }}{% endif %}"
-        "{% if messages|length > 1 and (messages[1].tool_calls[0].function.name != 'add' or messages[2].role != 'tool') %}"
-        "{{ raise_exception('no calls') }}{% endif %}{{ messages[-1].content }}"
-    )
+    template = "{% if tools[0].function.name != 'f' %}{{ raise_exception('no') }}{% endif %}{{ messages[-1].content }}"
     config = json.loads((folder / "tokenizer_config.json").read_text()) | {"chat_template": template}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
-    local = model(f"local:{tmp_path}", settings=saying('<tool_call>{"name":"add","arguments":{"a":1}}</tool_call>'))
-    seen = []
-
-    def add(a: int):
-        seen.append(a)
-
-    async with Agent(local, tools=[add], limits=Limits(steps=2)) as agent:
-        await agent.run("Go")
-        assert seen == [1, 1]
-        with pytest.raises(RequestRejected):
-            await ask(local, tools=[ToolSpec(name="other", description="", parameters={"type": "object"})])
+    local = model(f"local:{tmp_path}", settings=saying('<tool_call>{"name":"f","arguments":{"a":1}}</tool_call>'))
+    assert [(call.name, call.arguments) for call in (await ask(local, tools=tools("f"))).message.calls] == [
+        ("f", {"a": 1})
+    ]
+    with pytest.raises(RequestRejected):
+        await ask(local, tools=tools("other"))
+    await local.aclose()
 
 
 async def test_a_folder_without_a_model_is_a_clear_error(tmp_path, ask):

@@ -160,7 +160,7 @@ async def test_encrypted_reasoning_goes_with_the_item_after_it_or_not_at_all(ser
     for _ in range(2):
         await ask(model, *answered(await ask(model)))
     kinds = [[item.get("type") for item in body["input"]] for body in server.requests[1::2]]
-    assert kinds == [[None, "reasoning", "function_call", "function_call_output"], [None, None, None]]
+    assert kinds == [[None, "reasoning", "function_call", "function_call_output"], [None, "message", None]]
     assert server.requests[0]["store"] is False
 
 

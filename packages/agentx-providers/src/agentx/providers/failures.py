@@ -73,8 +73,8 @@ def reported(error: Any) -> ServiceError:
 
 
 def cannot_stream(failure: ServiceError) -> bool:
-    words = r"stream.{0,60}(not (yet |currently )?(support|implement|allow|avail)|unsupported|disabled)"
-    inverse = r"(not support|unsupported|verified to|cannot|unknown|unrecognized).{0,40}stream"
+    words = r"\bstream.{0,60}(not (yet |currently )?(support|implement|allow|avail)|unsupported|disabled)"
+    inverse = r"(not support|unsupported|verified to|cannot|unknown|unrecognized).{0,40}\bstream"
     return failure.status in (400, 405, 422, 501) and bool(re.search(f"{words}|{inverse}", failure.text, re.I))
 
 

@@ -91,14 +91,15 @@ class RemoteModel(Model):
 
     async def respond(self, request: ModelRequest, emit: Emit) -> Reply:
         transcript = await Transcript.of(self._codec, request)
-        failures, wasted, refused = 0, 0.0, False
+        failures, wasted, refused, stream = 0, 0.0, False, self._stream
         while True:
-            decoder, stream = self._codec.decoder(emit, transcript.checksum), self._stream
+            decoder = self._codec.decoder(emit, transcript.checksum)
             outcome = await self._attempt(transcript, stream, decoder, emit)
             if isinstance(outcome, Reply):
+                self._stream = self._stream and stream
                 return self._priced(outcome, wasted)
             if stream and isinstance(outcome.__cause__, ServiceError) and cannot_stream(outcome.__cause__):
-                self._stream = False
+                stream = False
                 continue
             # A filter's verdict on sampled text can differ a second time, but is not worth a third.
             again = outcome.retryable or (isinstance(outcome, ModelRefused) and not refused)

@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 import httpx2
 from google import genai
+from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai import errors, types
 from pydantic import BaseModel
 from pydantic_core import from_json
@@ -48,6 +49,8 @@ class GenaiConnection:
         except errors.APIError as error:
             headers = getattr(error.response, "headers", None)
             raise ServiceError(dump_json(error.details).decode(), error.code or 500, headers) from None
+        except GoogleAuthError as error:  # from the credentials of a Vertex client
+            raise ServiceError(str(error), 503 if isinstance(error, TransportError) else 401) from None
         except errors.UnknownApiResponseError as error:
             raise Unusable(str(error)) from None
         except (httpx2.HTTPError, aiohttp.ClientError, OSError) as error:

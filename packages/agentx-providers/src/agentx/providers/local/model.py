@@ -30,7 +30,6 @@ from agentx.components import (
     Text,
     TextDelta,
     ToolResult,
-    to_openai,
 )
 from agentx.core import InvalidArgument
 
@@ -110,9 +109,10 @@ class LocalModel(Model):
             parts, finish = decoder.result()
         except ServiceError as failure:
             raise ModelUnavailable(f"{self._label} gave no reply. Rephrase the request.") from failure
-        show(TextDelta(""), final=True)
+        calls = Message("assistant", tuple(parts)).calls  # those that the engine recognised
+        show(TextDelta(""), final=not calls)
         thoughts: list[Part] = [Reasoning(part.text) for part in parts if isinstance(part, Reasoning)]
-        calls = Message("assistant", tuple(parts)).calls + (prompting.read_calls(written) if request.tools else [])
+        calls = calls or (prompting.read_calls(written) if request.tools else [])
         if not (shown or calls) and finish == "stop":
             raise ModelUnavailable(f"{self._label} gave no reply. Rephrase the request.")
         message = Message("assistant", (*thoughts, *([Text(shown)] if shown else ()), *calls), self._label)
@@ -128,16 +128,16 @@ class LocalModel(Model):
     def _encode(self, request: ModelRequest, loaded: Json) -> Json:
         settings, instructions, schema = self._settings, request.instructions, request.output_schema
         messages = [Message(message.role, tuple(map(_as_text, message.parts))) for message in request.messages]
+        # As text whatever the template, because the engine drops calls from the history.
+        turns = prompting.write_turns(messages, remind=not loaded["takes_tools"] and schema is None)
         fields: Json = {}
         if request.tools and loaded["takes_tools"]:
             functions = [
                 {"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools
             ]
             fields["tool_schemas"] = [json.dumps({"type": "function", "function": function}) for function in functions]
-            turns = [turn for message in messages for turn in _native_turns(message)]
-        else:
-            turns = prompting.write_turns(messages)
-            instructions = f"{instructions}\n\n{prompting.describe(request.tools)}" if request.tools else instructions
+        elif request.tools:
+            instructions = f"{instructions}\n\n{prompting.describe(request.tools)}"
         if schema is not None:
             instructions = ask_for(schema, instructions)
             fields |= {} if request.tools else {"grammar_type": "json_schema", "grammar": json.dumps(schema)}
@@ -169,9 +169,3 @@ def _as_text(part: Part) -> Part:
     if isinstance(part, ToolResult):
         return replace(part, content=tuple(item if isinstance(item, Text) else fit(item, ()) for item in part.content))
     return fit(part, ()) if isinstance(part, Image | File) else part
-
-
-def _native_turns(message: Message) -> list[Json]:
-    if message.role == "user":
-        return [{"role": "user", "content": message.text}]
-    return [turn | {"content": turn["content"] or ""} for turn in to_openai([message])]

@@ -38,7 +38,7 @@ def _describe_tool(tool: ToolSpec) -> str:
     return "\n".join([*lines, OPEN + _text(example) + CLOSE])
 
 
-def write_turns(messages: Sequence[Message]) -> list[Json]:
+def write_turns(messages: Sequence[Message], *, remind: bool) -> list[Json]:
     """Alternating user and assistant turns of plain text, which every template takes."""
     turns: list[Json] = []
     question = ""
@@ -47,7 +47,7 @@ def write_turns(messages: Sequence[Message]) -> list[Json]:
         if message.role == "tool":
             results = [f"{result.name} returned:\n{result_text(result)}" for result in message.results]
             # A small model forgets the question behind a long result, and calls the tool again.
-            text = "\n\n".join([*results, f"Using this result, reply in plain text to: {question}"])
+            text = "\n\n".join(results + [f"Using this result, reply in plain text to: {question}"] * remind)
         elif calls := message.calls:
             text += OPEN + _text([{"name": call.name, "arguments": call.arguments} for call in calls]) + CLOSE
         elif message.role == "user" and not (turns and turns[-1]["role"] == "user" and len(turns) > 1):

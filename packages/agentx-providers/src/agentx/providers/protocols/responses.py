@@ -158,16 +158,16 @@ def _assistant(message: Message) -> list[Json]:
             items.append({"type": "function_call", **call, **((tied and part.opaque) or {})})
         elif isinstance(part, Text) and (part.text or (tied and part.opaque)):
             state = part.opaque or {}
-            if tied and "id" in state:
-                content = [{"type": "output_text", "text": part.text, "annotations": []}]
-                items.append(
-                    {"type": "message", "role": "assistant", "status": "completed", "content": content} | state
-                )
-            else:
-                items.append(present({"role": "assistant", "content": part.text, "phase": state.get("phase")}))
+            identity = {"id": state["id"], "status": "completed"} if tied and "id" in state else {}
+            items.append(_said(part.text) | identity | present({"phase": state.get("phase")}))
     while items and items[-1].get("type") == "reasoning":
         items.pop()
-    return items or [{"role": "assistant", "content": NOTHING}]
+    return items or [_said(NOTHING)]
+
+
+def _said(text: str) -> Json:
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "role": "assistant", "content": content}
 
 
 def _result(result: ToolResult) -> Json:

@@ -9,6 +9,7 @@ import PIL.Image
 
 from agentx.components import (
     AuthenticationFailed,
+    Content,
     ContextOverflow,
     Image,
     Message,
@@ -16,6 +17,7 @@ from agentx.components import (
     ModelError,
     ModelEvent,
     ModelRequest,
+    Part,
     Reasoning,
     ReasoningDelta,
     Reply,
@@ -101,8 +103,8 @@ class ModelConformance:
     async def test_awkward_histories_are_sent_in_a_valid_form(self, scripted: Scripting) -> None:
         PIL.Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
         image, ids = Image(picture.getvalue()), ["foreign|" + "x" * 80, "b", "c"]
-        contents = [(), (image,), (Text("lone \ud83d"),)]
-        foreign = (Reasoning("Hm.", {"secret": 1}), *(_double(1, id) for id in ids))
+        contents: list[tuple[Content, ...]] = [(), (image,), (Text("lone \ud83d"),)]
+        foreign: tuple[Part, ...] = (Reasoning("Hm.", {"secret": 1}), *(_double(1, id) for id in ids))
         results = [ToolResult(id, "math.double", parts, id == "c") for id, parts in zip(ids, contents, strict=True)]
         history = [
             *(Message.assistant("Welcome!"), Message.user(["Look:", image]), _HELLO, Message.assistant("")),
