@@ -97,6 +97,7 @@ async def test_typing_during_a_run_steers_it(project, chat):
 async def test_escape_interrupts_and_the_chat_goes_on(configured, chat, llm):
     llm.replies += [Turn(text="word " * 2000, delay=0.05), "Short."]
     async with chat() as user:
+        await user.press("escape")
         await user.says("Talk")
         await user.sees("word word")
         await user.press("escape")
@@ -183,11 +184,12 @@ async def test_completion_mentions_new_lines_and_history(configured, chat, llm, 
 
 
 async def test_plan_permissions_dev_cost_and_compact(configured, chat, llm, home):
-    llm.replies += ["A plan. " * 50, "More. " * 50, call("shell", command="true"), "Ran.", "A summary."]
+    llm.replies += ["A plan. " * 1000, "More. " * 50, call("shell", command="true"), "Ran.", "A summary."]
     async with chat(size=(160, 50)) as user:
         await user.says("/dev")
         await user.says("/plan Tidy up")
         await user.sees("A plan.", "plan · dev")
+        await user.until(lambda: "Working" not in user.screen)
         await user.says("/plan")
         await user.says("More")
         await user.sees("More. More.")

@@ -155,6 +155,7 @@ def test_a_small_model_is_not_offered_a_search_for_a_named_file_and_still_blocks
     llm.replies += [call("write_file", path="a", content="x")]
     assert cli("run", "-m", "small", "What is in notes.txt?").code == 3
     assert offered(llm.requests[0]) == ["read_file"]
+    assert list(llm.requests[0]["tools"][0]["function"]["parameters"]["properties"]) == ["path"]
 
 
 def test_a_large_model_is_offered_everything_installed(cli, llm):

@@ -30,6 +30,7 @@ def test_instruction_files_are_read_as_windows_saves_them(cli, llm, home, projec
         ("settings.json", b'{\n"model": "\xe9"}', ":2: this is not UTF-8"),
         ("models.json", b'{"a": {"model": "x:y"},\n"b": {\n"model": 1}}', ":3: b.model:"),
         ("credentials.json", b'{\n"openai": ["sk-secret"]}', ":2: openai:"),
+        ("mcp.json", b'{"mcpServers": {\n\n"a": {"command": 1}}}', ":3: "),
         ("mcp.json", b'{"mcpServers": {\n"a": }}', ":2: this is not valid JSON"),
     ],
 )

@@ -26,7 +26,7 @@ class Choices:
     ask: list[str] | None = None
     deny: list[str] | None = None
     tools: list[str] | None = None
-    job: Literal["open", "named file"] | None = None
+    job: Literal["open", "short file"] | None = None
     """What a script's prompt is about. None in the chat."""
 
     @classmethod

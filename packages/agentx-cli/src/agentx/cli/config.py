@@ -43,7 +43,7 @@ def read_json(path: Path, shape: type[T]) -> T:
         found: dict[str, Any] = {}
         for name, value in pairs:
             if name in found:
-                raise InvalidArgument(f"{path}:{_line_of(text, [name, name])}: {name!r} is given twice. Keep one.")
+                raise InvalidArgument(f"{path}:{line_of(text, [name, name])}: {name!r} is given twice. Keep one.")
             found[name] = value
         return found
 
@@ -57,7 +57,7 @@ def read_json(path: Path, shape: type[T]) -> T:
         first = error.errors()[0]
         names = [name for name in first["loc"] if isinstance(name, str)]
         in_list = first["loc"] and isinstance(first["loc"][-1], int)
-        line = _line_of(text, [*names, first["input"]] if in_list else names)
+        line = line_of(text, [*names, first["input"]] if in_list else names)
         problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
         problem = problem.removeprefix("Value error, ").rstrip(".")
         raise InvalidArgument(f"{path}:{line}: {'.'.join(names) or 'the file'}: {problem}.") from None
@@ -76,7 +76,7 @@ def update_json(path: Path, changes: dict[str, Any]) -> None:
         raise InvalidArgument(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _line_of(text: str, trail: list[Any]) -> int:
+def line_of(text: str, trail: list[Any]) -> int:
     """Where the last of these values is, looking for each after the one before it."""
     position = -1
     for value in trail:

@@ -1,6 +1,7 @@
 """Choose a command and report its errors. Only that command's module is imported, so that start-up stays quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from .terminal import printable
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         outcome = args.run(args)
         return int(asyncio.run(outcome) if asyncio.iscoroutine(outcome) else outcome)

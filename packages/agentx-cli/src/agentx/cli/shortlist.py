@@ -2,41 +2,56 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from agentx.components import ModelRequest, RunContext
+from agentx.components import Model, ModelRequest, RunContext, ToolSpec
 from agentx.runtime import Hook, Permissions
 
 ROOMY_WINDOW = 32_000
-BASIC = ("read_file", "glob", "grep", "write_file", "edit_file", "shell")
+SHORT_FILE_BYTES = 8000
+_CHANGING = ("write_file", "edit_file", "shell")
+_WOULD_ASK = {"default": _CHANGING, "plan": _CHANGING, "accept-edits": ("shell",), "bypass": ()}
+BASIC = ("read_file", "glob", "grep", *_CHANGING)
 
 
-def default_tools(window: int | None, permissions: Permissions, *, attended: bool) -> Sequence[str]:
+def default_tools(model: Model, permissions: Permissions, *, attended: bool) -> Sequence[str]:
     """Patterns for the tools that the agent has."""
-    roomy = window >= ROOMY_WINDOW if window else attended
+    window = model.context_window  # an embedded model has none until it has been downloaded
+    roomy = window >= ROOMY_WINDOW if window else attended and not model.name.startswith("local:")
     return ["*"] if roomy else [*BASIC, *_named_in_rules(permissions)]
 
 
 class Shortlist(Hook):
-    """Keeps quiet about the basic tools that a script's job cannot use. A call to one still asks, as any other."""
+    """Keeps quiet about the basic tools that a script's job cannot use. A call to one still asks, as any other.
 
-    def __init__(self, permissions: Permissions, *, searching: bool) -> None:
-        unlisted = {"default": BASIC[3:], "plan": BASIC[3:], "accept-edits": BASIC[5:], "bypass": ()}[permissions.mode]
-        # Asked about a file by name, a small model searches for words of the question instead of reading it.
-        needless = () if searching else ("glob", "grep")
+    Asked about one short file, a small model searches for words of the question, or reads from a line that it makes
+    up. So for that job it hears of neither searching nor paging.
+    """
+
+    def __init__(self, permissions: Permissions, *, short_file: bool) -> None:
+        unused = [*_WOULD_ASK[permissions.mode], *(("glob", "grep") if short_file else ())]
         named = _named_in_rules(permissions)
-        self._unlisted = {name for name in (*unlisted, *needless) if not any(fnmatchcase(name, each) for each in named)}
+        self._unlisted = {name for name in unused if not any(fnmatchcase(name, each) for each in named)}
+        self._short_file = short_file
 
     def before_model(self, context: RunContext, request: ModelRequest) -> ModelRequest:
-        return replace(request, tools=tuple(spec for spec in request.tools if spec.name not in self._unlisted))
+        listed = (spec for spec in request.tools if spec.name not in self._unlisted)
+        return replace(request, tools=tuple(map(_without_paging, listed) if self._short_file else listed))
 
 
-def _named_in_rules(permissions: Permissions) -> Collection[str]:
+def names_a_short_file(prompt: str, folder: str) -> bool:
+    paths = (os.path.join(folder, word) for word in re.findall(r"[\w./-]+\.\w+", prompt[:2000], re.ASCII))
+    sizes = [os.path.getsize(path) for path in paths if os.path.isfile(path)]
+    return bool(sizes) and sum(sizes) <= SHORT_FILE_BYTES
+
+
+def _without_paging(spec: ToolSpec) -> ToolSpec:
+    if spec.name != "read_file":
+        return spec
+    return replace(spec, parameters=spec.parameters | {"properties": {"path": spec.parameters["properties"]["path"]}})
+
+
+def _named_in_rules(permissions: Permissions) -> Sequence[str]:
     return [rule.partition("(")[0].strip() for rule in (*permissions.allow, *permissions.ask)]
-
-
-def names_a_file(prompt: str, folder: str) -> bool:
-    words = re.findall(r"[\w./-]+\.\w+", prompt[:2000], re.ASCII)
-    return any(os.path.isfile(os.path.join(folder, word)) for word in words)

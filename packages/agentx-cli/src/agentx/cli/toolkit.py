@@ -9,12 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from agentx import tools
 from agentx.components import Model, Toolset
 from agentx.core import InvalidArgument
 from agentx.runtime import catalog, skills, subagents_from
 
-from .config import read_json
+from .config import Strict, line_of, read_json, read_text
 from .home import home
 from .settings import Project
 from .shortlist import BASIC
@@ -75,12 +77,18 @@ class Toolkit:
 
 
 def _mcp_servers(project: Project) -> tools.McpServers:
-    servers = tools.mcp_servers(None)
+    servers = tools.mcp_servers()
     for path in project.sources("mcp.json"):
-        if read_json(path, dict[str, Any]):
-            found = tools.mcp_servers(path, variables=os.environ)
-            for name in found.status:
-                if name in servers.status:
-                    raise InvalidArgument(f"{path}: you have an MCP server named {name!r} already. Rename one.")
-                servers.add(found[name])
+        for name, entry in read_json(path, _McpFile).servers.items():
+            try:
+                found = tools.mcp_servers({"mcpServers": {name: entry}}, variables=os.environ)
+                for each in found.status:
+                    servers.add(found[each])
+            except InvalidArgument as error:
+                raise InvalidArgument(f"{path}:{line_of(read_text(path), ['mcpServers', name])}: {error}") from None
     return servers
+
+
+class _McpFile(Strict):
+    servers: dict[str, Any] = Field(default_factory=dict, alias="mcpServers")
+    schema_url: str = Field(default="", alias="$schema")

@@ -40,9 +40,9 @@ class Workbench:
         hooks: list[Hook] = [self.log] if self.dev else []
         patterns: Sequence[str] | None = self.project.settings().tools if choices.tools is None else choices.tools
         if patterns is None:
-            patterns = default_tools(model.context_window, permissions, attended=choices.job is None)
+            patterns = default_tools(model, permissions, attended=choices.job is None)
             if choices.job and patterns != ["*"]:
-                hooks.insert(0, Shortlist(permissions, searching=choices.job == "open"))
+                hooks.insert(0, Shortlist(permissions, short_file=choices.job == "short file"))
         planning = [PLANNING] if permissions.mode == "plan" else []
         return Agent(
             model,

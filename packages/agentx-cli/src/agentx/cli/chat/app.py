@@ -89,7 +89,7 @@ class ChatApp(App[Exception]):
 
     def action_interrupt(self) -> None:
         self.prompt.focus()
-        if self.conversation and self.ready.is_set():
+        if self.conversation and self.ready.is_set() and self.conversation.session.status != "new":
             self.conversation.watch(self.conversation.session.abort())
 
     def action_cancel(self) -> None:

@@ -49,6 +49,7 @@ class Conversation:
         for entry in (entries := session.entries):
             self._narrator.show(entry)
         self._following = asyncio.create_task(self._follow(len(entries)))
+        self.watch(self._following)
         await self.refresh()
         decided = any(entry.type == "decided" for entry in entries[-1:]) and not session.pending
         if session.status == "running" or decided or (session.queue and not session.pending):

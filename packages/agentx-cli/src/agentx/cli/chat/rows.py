@@ -77,6 +77,8 @@ class Call(Row):
             return Content("\n").join(line.truncate(width, ellipsis=True) for line in lines)
         if self.change:
             body = diff(clipped(self.change))
+        elif result and self.call.name == "todo_write":
+            head, body = Content.assemble("▾ ", mark, " To do"), plain(clipped(result.text))
         else:
             details = [arguments_in_full(self.call), "\n".join(self.steps), result.text if result else self.text]
             body = plain("\n".join(clipped(part.rstrip()) for part in details if part), "dim")
