@@ -17,7 +17,7 @@ MODELS = {
     "chat": "openai-chat:gpt-4o-mini",
     "responses": "openai:gpt-4o-mini",
     "anthropic": "anthropic:claude-sonnet-4-5",
-    "gemini": "google:gemini-2.5-flash",
+    "gemini": "google:gemini-3-flash-preview",
 }
 PEER = Path.home() / ".cache" / "agentx-bench" / "pydantic-ai-google"
 
@@ -51,7 +51,7 @@ def peer(name, url, functions):
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
-    chosen = GoogleModel("gemini-2.5-flash", provider=GoogleProvider(api_key="bench", base_url=url))
+    chosen = GoogleModel("gemini-3-flash-preview", provider=GoogleProvider(api_key="bench", base_url=url))
     agent = Agent(chosen, instructions="Help.", tools=functions)
     return lambda prompt: agent.run(prompt, usage_limits=UsageLimits(request_limit=250))
 

@@ -172,7 +172,8 @@ def gemini(body: Json) -> None:
             need(not current or calls[0].get("thoughtSignature"), "The first call has no thought signature.")
         for part in turn["parts"]:
             ours = sign(body["model"], "functionCall" in part)
-            need(part.get("thoughtSignature", ours) in (ours, _PLACEHOLDER), "A thought signature is corrupt.")
+            valid = (ours, ours.replace("+", "-").replace("/", "_"), _PLACEHOLDER)  # either base64 alphabet
+            need(part.get("thoughtSignature", ours) in valid, "A thought signature is corrupt.")
     need(not called, "The last calls have no responses.")
 
 
