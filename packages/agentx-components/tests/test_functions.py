@@ -111,3 +111,20 @@ def test_mistakes_in_a_declaration_are_named():
     ]:
         with pytest.raises(InvalidArgument, match=message):
             make()
+
+
+async def test_a_sync_tool_that_raises_stop_iteration_fails_and_does_not_hang():
+    def first():
+        return next(iter([]))
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        await tool(first).call({}, FakeContext())
+
+
+def test_a_result_that_is_not_json_is_shown_as_text():
+    class Receipt:
+        def __str__(self):
+            return "sent"
+
+    assert output(Receipt()).text == "sent"
+    assert output([Text("a"), {"b": 1}]).text == 'a\n{"b":1}'

@@ -10,6 +10,7 @@ from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, get_args
 
 from agentx.core import InvalidArgument
 
+from .hints import remember_locals
 from .signatures import Signature, signature_of
 from .tools import Access, Target, ToolContext, ToolOutput, ToolSpec, output
 
@@ -41,7 +42,14 @@ def _threads() -> ThreadPoolExecutor:
 
 async def in_thread(function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
     """Run blocking code without stalling the event loop. Context variables reach it."""
-    call = partial(contextvars.copy_context().run, function, *args, **kwargs)
+    context = contextvars.copy_context()
+
+    def call() -> R:
+        try:
+            return context.run(function, *args, **kwargs)
+        except StopIteration as error:  # a future cannot carry it, and would never finish
+            raise RuntimeError("The function raised StopIteration") from error
+
     return await asyncio.get_running_loop().run_in_executor(_threads(), call)
 
 
@@ -54,6 +62,7 @@ class FunctionTool(Generic[P, R]):
         if options.get("access") not in (None, *get_args(Access)):
             raise InvalidArgument('A tool\'s access is "read", "write" or "execute".')
         update_wrapper(self, function, updated=())
+        remember_locals(function)
         self._function: Callable[..., Any] = function
         self._options = options
         self._is_async = inspect.iscoroutinefunction(function)

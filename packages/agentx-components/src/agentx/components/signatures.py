@@ -1,7 +1,6 @@
 """A function's hints and docstring as a JSON Schema and a validator."""
 
 import inspect
-import typing
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from agentx.core import InvalidArgument
 
 from .encoding import dump_json
 from .errors import ToolError
-from .tools import ToolContext
+from .hints import is_context, resolve
 
 
 class _Untitled(GenerateJsonSchema):
@@ -61,7 +60,7 @@ def signature_of(function: Callable[..., Any]) -> Signature:
     try:
         signature = _read(function)
     except (NameError, PydanticUserError) as error:
-        reason = str(error).splitlines()[0].split(". ")[0]
+        reason = str(error).splitlines()[0].split(". ")[0].rstrip(".")
         raise InvalidArgument(f"The type hints of {function!r} give no JSON Schema: {reason}.") from error
     with suppress(TypeError):
         _cache[key] = signature
@@ -73,13 +72,12 @@ def _read(function: Callable[..., Any]) -> Signature:
     bound = function.keywords if isinstance(function, partial) else {}
     doc = docstring_parser.parse(inspect.getdoc(source) or "")
     described = {parameter.arg_name: parameter.description for parameter in doc.params}
-    hints = typing.get_type_hints(source if inspect.isroutine(source) else type(source).__call__, include_extras=True)
     fields: dict[str, Any] = {}
     names: dict[str, str] = {}
     context_parameter = None
     for name, parameter in inspect.signature(function).parameters.items():
-        hint = hints.get(name, Any)
-        if (typing.get_origin(hint) or hint) is ToolContext:
+        hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+        if is_context(hint) or (name not in bound and is_context(hint := resolve(hint, source))):
             context_parameter = name
         elif parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise InvalidArgument(f"A tool's parameters are passed by name, so {function!r} cannot take {parameter}.")

@@ -30,15 +30,24 @@ class ToolOutput:
 
 
 def output(value: Any, *, data: Any = None, is_error: bool = False) -> ToolOutput:
-    """Make a tool's output. Text, images and files stay as they are; anything else is shown as JSON."""
+    """Make a tool's output. Text, images and files stay as they are; anything else is JSON, or else its `str`."""
     if isinstance(value, ToolOutput):
         return value
     items = value if isinstance(value, list | tuple) else (value,)
-    if isinstance(value, str) or any(isinstance(item, Text | Image | File) for item in items):
+    if isinstance(value, str):
         prompt: Prompt = value
+    elif any(isinstance(item, Text | Image | File) for item in items):
+        prompt = [item if isinstance(item, str | Text | Image | File) else _shown(item) for item in items]
     else:
-        prompt = "Done." if value is None else dump_json(value).decode()
+        prompt = "Done." if value is None else _shown(value)
     return ToolOutput(content=to_content(prompt), data=data, is_error=is_error)
+
+
+def _shown(value: Any) -> str:
+    try:
+        return dump_json(value).decode()
+    except (TypeError, ValueError):  # the tool has acted, so calling this a failure would invite a repeat
+        return str(value)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
