@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from agentx.components import Image, ModelUnavailable, Reasoning, Reset, TextDelta
+from agentx.components import Image, ModelUnavailable, Reasoning, Reset, TextDelta, ToolContext, tool
 from agentx.components.testing import ScriptedModel, call
+from agentx.runtime import Agent
 
 VERSION = "1.0.5"
 HERE = Path(__file__).resolve().parent
@@ -83,6 +84,19 @@ async def test_a_chatter_cannot_approve_but_can_back_out(host, talk, refund):
     assert "403" in refused["error"]
     assert cancelled["events"][-1]["outcome"] == {"type": "cancelled"}
     assert (said(after)[-1], refund.paid) == (("assistant", "Fine"), [])
+
+
+async def test_a_subagents_question_is_an_interrupt(host, talk):
+    @tool(direct=True)
+    async def colour(context: ToolContext):
+        return await context.ask("Which colour?")
+
+    child = Agent(ScriptedModel([call("colour")]), tools=[colour], name="child")
+    client = await host([call("child", task="ask"), "Noted"], {"expose": ["tool_results"]}, tools=[child])
+    answer = {"status": "resolved", "payload": "blue"}
+    asked, answered = await talk(client, {"add": [user("1", "hi")]}, {"answer": answer}, who="ann")
+    assert asked["interrupts"][0]["message"] == "Which colour?"
+    assert said(answered)[-2:] == [("tool", "blue"), ("assistant", "Noted")]
 
 
 async def test_abandoned_text_is_taken_back_and_a_repeat_runs_nothing(host, talk):

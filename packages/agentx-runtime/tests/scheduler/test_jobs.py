@@ -239,11 +239,12 @@ async def test_workflows_and_objectives_are_jobs_too(scheduler):
         assert (await jobs.cancel("sleeper")).status == "canceled"
 
 
-@pytest.mark.parametrize("task", ["agent", "flow"])
+@pytest.mark.parametrize("task", ["agent", "flow", "parent"])
 async def test_a_drain_lets_a_call_finish_and_another_worker_carries_on(scheduler, gate, until, task):
     after = []
     flow = Workflow({"gate": Call(gate), "next": Call(tool(lambda: after.append(1), name="note"))})
-    jobs = scheduler(agent=scripted(call("gate"), lambda _: str(after.append(1)), tools=[gate]), flow=flow)
+    agent = scripted(call("gate"), lambda _: str(after.append(1)), tools=[gate])
+    jobs = scheduler(agent=agent, flow=flow, parent=scripted(call("agent", task="go"), "done", tools=[agent]))
     async with jobs.worker():
         await jobs.submit(task, "go", id="job")
         await gate.reached.wait()
