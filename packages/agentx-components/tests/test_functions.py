@@ -121,10 +121,7 @@ async def test_a_sync_tool_that_raises_stop_iteration_fails_and_does_not_hang():
         await tool(first).call({}, FakeContext())
 
 
-def test_a_result_that_is_not_json_is_shown_as_text():
-    class Receipt:
-        def __str__(self):
-            return "sent"
-
-    assert output(Receipt()).text == "sent"
+def test_a_result_that_is_not_json_does_not_say_that_the_call_failed():
+    with pytest.raises(ToolError, match=r"The call ran, but its result \(object\)"):
+        output(object())
     assert output([Text("a"), {"b": 1}]).text == 'a\n{"b":1}'

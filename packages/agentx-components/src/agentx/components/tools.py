@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from typing_extensions import TypeVar
 
 from .encoding import dump_json
+from .errors import ToolError
 from .messages import Content, File, Image, Prompt, Text, to_content
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class ToolOutput:
 
 
 def output(value: Any, *, data: Any = None, is_error: bool = False) -> ToolOutput:
-    """Make a tool's output. Text, images and files stay as they are; anything else is JSON, or else its `str`."""
+    """Make a tool's output. Text, images and files stay as they are; anything else is shown as JSON."""
     if isinstance(value, ToolOutput):
         return value
     items = value if isinstance(value, list | tuple) else (value,)
@@ -46,8 +47,8 @@ def output(value: Any, *, data: Any = None, is_error: bool = False) -> ToolOutpu
 def _shown(value: Any) -> str:
     try:
         return dump_json(value).decode()
-    except (TypeError, ValueError):  # the tool has acted, so calling this a failure would invite a repeat
-        return str(value)
+    except (TypeError, ValueError) as error:  # the tool has acted, so a plain failure would invite a repeat
+        raise ToolError(f"The call ran, but its result ({type(value).__name__}) cannot be written as JSON.") from error
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

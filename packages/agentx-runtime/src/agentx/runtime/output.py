@@ -21,7 +21,8 @@ class OutputType:
             self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
             self.schema = self._adapter.json_schema()
         except PydanticUserError as error:
-            raise InvalidArgument(f"output={kind!r} has no JSON Schema. Use a type that pydantic supports.") from error
+            reason = str(error).splitlines()[0].split(". ")[0].rstrip(".")
+            raise InvalidArgument(f"output={kind!r} has no JSON Schema: {reason}.") from error
 
     def parse(self, text: str) -> Any:
         """Raises `ValidationError`."""
