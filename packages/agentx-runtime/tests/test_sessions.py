@@ -3,6 +3,7 @@ import gc
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -129,7 +130,6 @@ async def test_an_unnamed_session_is_freed_with_its_result_and_a_named_one_stays
     assert len(await agent.store.sessions()) == 3
     del result, reopened
     await asyncio.sleep(0)
-    gc.collect()
     assert {info.id for info in await agent.store.sessions()} == kept
     with pytest.raises(SessionNotFound, match="freed"):
         await agent.run("late", session_id=freed)
@@ -188,3 +188,24 @@ async def test_an_agent_works_behind_the_core_client():
     await entered.wait()
     await client.shutdown()
     assert (await running).status == "canceled"
+
+
+async def test_a_finished_run_frees_its_session_and_deps_without_the_cycle_collector():
+    class Connection:
+        pass
+
+    async def look(n: int) -> int:
+        return n
+
+    child = Agent(ScriptedModel(["seen"]), name="child")
+    script = [call("look", n=0), [call("look", n=1), call("child", task="see")], "done"]
+    agent, deps = Agent(ScriptedModel(script), tools=[look, child]), Connection()
+    held = weakref.ref(deps)
+    gc.disable()
+    try:
+        assert (await agent.run("go", deps=deps)).output == "done"
+        del deps
+        await asyncio.sleep(0)
+        assert (await agent.store.sessions(), held()) == ([], None)
+    finally:
+        gc.enable()

@@ -17,7 +17,7 @@ class Readers:
     """A feed is queued until its input is applied, then live until that run stops."""
 
     def __init__(self, journal: Journal, result_of: Callable[[RunRecord], Result[Any]]) -> None:
-        self._journal, self._result_of = journal, result_of
+        self._journal, self.result_of = journal, result_of
         self.queued: list[Feed] = []
         self.live: list[Feed] = []
         self._run: RunRecord | None = None
@@ -37,7 +37,7 @@ class Readers:
         entries = self._journal.entries
         marks = [index for index, entry in enumerate(entries) if getattr(entry, "run_id", None) == run.id]
         feed.events += entries[marks[0] : marks[-1] + 1]
-        result = self._result_of(run)
+        result = self.result_of(run)
         feed.finish(result, _failure(result, None))
 
     def push(self, event: Event) -> None:
@@ -80,7 +80,7 @@ class Readers:
         run = self._journal.state.run
         if self.queued and run and run.status == "blocked" and not self._journal.state.steering():
             for feed in self.queued:
-                feed.behind = self._result_of(run)
+                feed.behind = self.result_of(run)
                 feed.wake()
 
     def unstall(self) -> None:
@@ -91,14 +91,14 @@ class Readers:
         """No more events will come."""
         self.settle()
         if self.live and self._run:
-            error.result = self._result_of(self._run)
+            error.result = self.result_of(self._run)
         for feed in self.live + self.queued:
             feed.finish(feed.behind, None if feed.behind else error)
         self.live, self.queued = [], []
 
     def _end(self, error: AgentXError | None) -> None:
         if self.live and self._run:
-            result = self._result_of(self._run)
+            result = self.result_of(self._run)
             self._ended += [(feed, result, _failure(result, error)) for feed in self.live]
         self.live = []
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import secrets
+import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 from agentx.components import Prompt, jsonable
@@ -81,6 +83,7 @@ class Session(SessionHandle, Generic[Output]):
 
     async def __aenter__(self) -> Self:
         journal, store = self._journal, self._journal.store
+        self._connect(self)
         if self._named:
             await journal.load()
             if isinstance(store, MemoryStore):
@@ -262,6 +265,15 @@ class Session(SessionHandle, Generic[Output]):
         if (not self._named or self._scope.parent) and self.status != "blocked":
             await self.agent.release(self.id)
         self._scope.memo.clear()
+        self._connect(weakref.proxy(self))
+
+    def _connect(self, session: Self) -> None:
+        """Point the parts' callbacks at this session: weakly once it is closed, so that no cycle delays freeing it."""
+        kind = type(self)
+        self._journal.on_entry = MethodType(kind._entered, session)
+        self._scope.emit = MethodType(kind._emit, session)
+        self._owner.on_idle = MethodType(kind._idle, session)
+        self._readers.result_of = MethodType(kind._result, session)
 
     def _response(self, feed: Feed) -> Response[Output]:
         return Response(feed, self.agent.output_type, self._listeners)

@@ -22,7 +22,7 @@ class Owner:
     """`on_idle` is called once the claim is gone, with the store's error if that is why."""
 
     def __init__(self, scope: Scope, on_idle: Callable[[AgentXError | None], None]) -> None:
-        self._scope, self._journal, self._on_idle = scope, scope.journal, on_idle
+        self._scope, self._journal, self.on_idle = scope, scope.journal, on_idle
         self._starting = asyncio.Lock()
         self._stale = False
         self._began = False
@@ -107,7 +107,7 @@ class Owner:
                 await uninterrupted(self._journal.release())
         finally:
             self.task = self.resume = None
-            self._on_idle(fault)
+            self.on_idle(fault)
 
     async def _stretch(self, work: Resumed | Input) -> None:
         state = self._journal.state
