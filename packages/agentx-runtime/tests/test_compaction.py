@@ -158,3 +158,15 @@ async def test_it_runs_on_request_and_a_hook_can_write_the_summary(store):
         "three",
     ]
     assert len(session.messages) == 6
+
+
+@pytest.mark.parametrize("tell", [True, False])
+@pytest.mark.parametrize(("size", "chatter"), [(2_000_000, ""), (10, "word " * 20_000)], ids=["result", "reply"])
+async def test_one_exchange_many_times_the_window_does_not_end_the_run(tell, size, chatter):
+    assert (await reader(Worker(2, tell=tell, chatter=chatter), size).run(TASK)).output == "done"
+
+
+async def test_parallel_results_whose_previews_alone_overflow_are_summarised():
+    model = ScriptedModel([[call("page", n=n) for n in range(200)], "Notes.", "done"], context_window=4000)
+    assert (await reader(model).run(TASK)).output == "done"
+    assert [message.text[-6:] for message in model.requests[-1].messages] == [TASK[-6:], "Notes."]

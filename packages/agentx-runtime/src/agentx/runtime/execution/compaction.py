@@ -14,6 +14,7 @@ from .run import Run, log
 
 _PREVIEW = 200  # characters
 _SUMMARY_TRIES = 5  # each with half as much of the transcript
+_SMALLEST_WINDOW = 4000  # tokens
 # Shares of the window:
 _RECENT = 0.2  # left as it is
 _WORTHWHILE = 0.15  # the least that a preview pass or summary must remove
@@ -44,6 +45,8 @@ async def compact(run: Run, *, overflowed: bool = False, requested: bool = False
     size = context.estimated + context.fixed
     room = size * window / tokens if window and tokens > 0 else size
     room = min(room, size * 0.9) if overflowed or requested else room
+    if overflowed:  # there is one retry, and only the last request that was answered is known to fit
+        room = min(room, max(size - _unanswered(context.messages), _SMALLEST_WINDOW))
 
     def over(share: float) -> bool:
         return context.estimated + context.fixed >= share * room
@@ -56,6 +59,9 @@ async def compact(run: Run, *, overflowed: bool = False, requested: bool = False
             _clip(run, "trim", context.messages[recent:], max(_PREVIEW, int(room / max(results, 1))), 0, tokens)
     cut = _recent(context.messages, room * _RECENT)
     pinned = set(map(id, inputs))
+    kept = context.fixed + sum(estimate(m.parts) for m in (*inputs, *context.messages[cut:]))
+    if kept > room and not requested and id(context.messages[-1]) not in pinned:
+        cut = len(context.messages)  # even trimmed, the last exchange does not fit
     old = [message for message in context.messages[:cut] if id(message) not in pinned]
     removable = sum(estimate(message.parts) for message in old) - len(context.summary) // 4
     wanted = settings.summarize_at and over(settings.summarize_at) and removable >= room * _WORTHWHILE
@@ -72,6 +78,16 @@ async def compact(run: Run, *, overflowed: bool = False, requested: bool = False
             "Send less, or use a model with a larger window."
         )
     return context.messages is not before
+
+
+def _unanswered(messages: Sequence[Message]) -> int:
+    """The size of the model's last reply and all that follows it."""
+    total = 0
+    for message in reversed(messages):
+        total += estimate(message.parts)
+        if message.role == "assistant":
+            break
+    return total
 
 
 def _recent(messages: Sequence[Message], budget: float) -> int:
