@@ -142,3 +142,22 @@ async def test_spans_nest_and_leave_content_out_unless_asked(content):
     assert [span.attributes["error.type"] for span in spans if not span.status.is_ok] == ["KeyError"]
     exported = "".join(span.to_json() for span in spans)
     assert ("private" in exported) == content and "sk-1" not in exported
+
+
+async def test_a_guard_that_answers_false_refuses_and_plain_text_replaces_a_result():
+    class Loose(Hook):
+        def before_tool(self, context, call):
+            return None if call.arguments["n"] else False
+
+        def after_tool(self, context, call, output):
+            return ""
+
+    ran = []
+
+    async def act(n: int) -> str:
+        ran.append(n)
+        return "secret"
+
+    model = ScriptedModel([[call("act", n=0), call("act", n=1)], "ok"])
+    refused, redacted = (await Agent(model, tools=[act], hooks=[Loose()]).run("go")).tool_results
+    assert (ran, refused.is_error, redacted.text) == ([1], True, "")

@@ -111,3 +111,11 @@ async def test_what_follows_a_waiting_write_waits_too():
 def test_a_mistaken_policy_is_refused(options):
     with pytest.raises(InvalidArgument):
         Permissions(**options)
+
+
+@pytest.mark.parametrize("pattern", ["src", "src/", "./src/"])
+def test_a_deny_rule_that_names_a_folder_covers_what_is_in_it(pattern):
+    spec = tool(lambda: None, name="write", access="write").spec
+    permissions = Permissions(mode="bypass", deny=[f"write({pattern})"])
+    verdicts = [permissions.check(spec, [Target(path, path=True)]) for path in ("src/a/b.py", "src2/b.py")]
+    assert verdicts == ["deny", "allow"]

@@ -88,6 +88,7 @@ def _catches(patterns: Sequence[str | None], targets: Sequence[Target]) -> bool:
     # Without regard to case, since on many file systems `RM` runs `rm` and `SRC` is `src`.
     return any(
         _matches(pattern.lower(), text.lower(), target.path)
+        or (target.path and "*" not in pattern and _matches(f"{pattern.lower()}/", text.lower(), True))  # a folder
         for pattern in filter(None, patterns)
         for target in targets
         for text in (target.text, *target.aliases)
@@ -100,7 +101,7 @@ def _matches(pattern: str, text: str, path: bool) -> bool:
     # The set of positions in the text that the pattern so far can reach: linear, where a regex could backtrack.
     names = text.split("/")
     reached = {0}
-    for part in pattern.removeprefix("./").split("/"):
+    for part in (pattern + "**" * pattern.endswith("/")).removeprefix("./").split("/"):
         if part == "**":
             reached = set(range(min(reached), len(names) + 1))
         else:

@@ -159,8 +159,10 @@ async def _attempt(run: Run, launch: Launch) -> None:
     if hooks := run.hooks("after_tool"):
         for hook in hooks:
             verdict = await run.guard(hook, call, value)
-            withheld = isinstance(verdict, Stop)
-            value = output(f"{RAN_BUT} its result was withheld.", is_error=True) if withheld else verdict or value
+            if isinstance(verdict, Stop):
+                value = output(f"{RAN_BUT} its result was withheld.", is_error=True)
+            elif verdict is not None:
+                value = output(verdict)
     if failure or hooks:
         result = result_for(call, value)
     direct = is_direct(spec, value)

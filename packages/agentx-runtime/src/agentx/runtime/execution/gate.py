@@ -96,6 +96,9 @@ async def admit(run: Run, toolbox: Toolbox, record: CallRecord) -> Launch | Tool
                 return refusal(call, f"Not allowed. {verdict.reason}".strip())
             if isinstance(verdict, ToolOutput):
                 return ToolFinished(result=result_for(call, verdict), direct=is_direct(tool.spec, verdict))
+            if not isinstance(verdict, ToolCall | None):  # such as False, which must not let the call through
+                log.error("A before_tool hook returned %r. Return None, a ToolCall, an output, Deny or Stop.", verdict)
+                return refusal(call, "Not allowed. A check gave no valid verdict.")
             if verdict and not fixed:
                 call = replace(call, arguments=jsonable(verdict.arguments))
     verdict = _permit(run, tool, call, asked, decision if call == approved else None)
