@@ -144,3 +144,21 @@ async def test_deferred_tools_cost_nothing_until_found_and_then_stay(store):
     await agent.run("again", session_id="s")
     offered = [[spec.name for spec in request.tools] for request in model.requests]
     assert offered == [["search_tools"], *[["search_tools", "createInvoice"]] * 3]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("Review code. Use when: a diff is open", None),
+        ('"Quick" review, as in: this', None),
+        ("[beta] Review", None),
+        ("Review.\n  Triggers: diff", "Review. Triggers: diff"),
+        ('"Review: all"', "Review: all"),
+        (">\n  Review: all\n\n  of it", "Review: all of it"),
+    ],
+)
+def test_prose_in_front_matter_needs_no_quotes(tmp_path, written, meant):
+    fields = f"name: review\ndescription: {written}\nargument-hint: [file] [depth]\nallowed-tools: Read"
+    (tmp_path / "SKILL.md").write_text(f"---\n{fields}\n---\nBody")
+    skill = skills(tmp_path).skills["review"]
+    assert (skill.description, skill.allowed_tools) == (meant or written, ("read_file",))

@@ -17,7 +17,7 @@ class AgentFiles(ToolGroup):
     def __init__(self, folders: Sequence[str | Path], resolver: Callable[[str], Model] | None) -> None:
         self._resolver = resolver
         self._models: list[Model] = []
-        loaded, self.problems = load(folders, "*.md", self._tool)
+        loaded, self.problems = load(folders, ["*.md"], self._tool)
         super().__init__(list(loaded.values()))
 
     async def aclose(self) -> None:

@@ -1,8 +1,10 @@
 """Markdown files with YAML front matter, which define skills and subagents."""
 
+import json
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +16,7 @@ from ..permissions import Permissions
 T = TypeVar("T")
 MAX_FILE_BYTES = 2**20
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_PROSE = re.compile(r"^(description|argument.hint|when.to.use):(.*(?:\n+[ \t].*)*)", re.MULTILINE | re.IGNORECASE)
 # The names that shared skills and agent files use for the common tools.
 _TOOL_NAMES = {
     "Bash": "shell",
@@ -55,7 +58,7 @@ class Definition:
 
 
 def load(
-    folders: Iterable[str | Path], pattern: str, build: Callable[[Definition], T]
+    folders: Iterable[str | Path], patterns: Sequence[str], build: Callable[[Definition], T]
 ) -> tuple[dict[str, T], list[str]]:
     """Everything that loads, by name, and a "file: reason" line for each thing that does not."""
     loaded: dict[str, T] = {}
@@ -63,7 +66,7 @@ def load(
     for folder in (Path(folder).expanduser() for folder in folders):
         if not folder.is_dir():
             problems.append(f"{folder}: there is no such folder")
-        for path in sorted(folder.glob(pattern)):
+        for path in sorted(path for pattern in patterns for path in folder.glob(pattern)):
             try:
                 definition = _read(path)
                 if definition.name in loaded:
@@ -76,6 +79,19 @@ def load(
     return loaded, problems
 
 
+def _quoted(field: re.Match[str]) -> str:
+    """People write these fields as prose, with colons and brackets that YAML would refuse or misread."""
+    import yaml
+
+    text = " ".join(field[2].split())
+    if not text or text[0] in "|>":
+        return field[0]
+    with suppress(yaml.YAMLError):
+        if field[2][0].isspace() and isinstance(yaml.load(field[0], yaml.BaseLoader)[field[1]], str):
+            return field[0]
+    return f"{field[1]}: {json.dumps(text, ensure_ascii=False)}" + "\n" * field[2].count("\n")
+
+
 def _read(path: Path) -> Definition:
     import yaml
 
@@ -85,7 +101,7 @@ def _read(path: Path) -> Definition:
         raise ValueError("it must start with front matter between two --- lines")
     try:
         # Every value stays text, so that a name such as `no` or `1.10` is read as written.
-        fields = yaml.load(found[1], yaml.BaseLoader)
+        fields = yaml.load(_PROSE.sub(_quoted, found[1]), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 2}" if error.problem_mark else ""
         raise ValueError(f"its front matter is not valid YAML{line}: {error.problem}") from error

@@ -29,6 +29,7 @@ from .narrowing import child_of, refuse_unlisted
 from .subagents import delegate
 
 _SOURCE = "agentx.skills"
+_FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _PAGE = 40_000
 
 
@@ -71,7 +72,7 @@ class Skills(Toolset, Hook):
     """`skills` has those that loaded, and `problems` a line for each that did not."""
 
     def __init__(self, folders: Sequence[str | Path]) -> None:
-        self.skills, self.problems = load(folders, "*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]", _skill)
+        self.skills, self.problems = load(folders, [_FILE, f"*/{_FILE}"], _skill)
         self.hooks = (self,)
         self._tools = (self._use, self._read) if self.skills else ()
 
@@ -147,5 +148,5 @@ class Skills(Toolset, Hook):
 
 
 def skills(*folders: str | Path) -> Skills:
-    """The skills in these folders, each a folder with a SKILL.md. A bad one is reported, and the rest load."""
+    """These skills, or those inside: each is a folder with a SKILL.md. A bad one is reported, and the rest load."""
     return Skills(folders)
