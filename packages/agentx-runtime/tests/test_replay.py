@@ -237,3 +237,19 @@ async def test_the_crash_test_needs_no_observer_when_results_differ():
         ScriptedModel([call("ticket"), "ok"]), tools=[tool(lambda: next(numbers), name="ticket", idempotent=True)]
     )
     assert "ticket is declared idempotent" in str(await crash_test(agent, "go"))
+
+
+async def test_a_crash_test_keeps_parallel_forked_subagents_apart():
+    sent = []
+
+    async def send(to: str) -> None:
+        sent.append(to)
+
+    def clerk(request):
+        last = request.messages[-1]
+        return "sent" if last.results else call("send", to=last.text)
+
+    child = subagent(Agent(ScriptedModel([clerk] * 4), name="clerk", tools=[send]), context="fork")
+    agent = Agent(ScriptedModel([[call("clerk", task="ann"), call("clerk", task="bob")], "ok"]), tools=[child])
+    report = await crash_test(agent, "go", effects=lambda: sorted(sent), reset=sent.clear)
+    assert report.ok and sorted(sent) == ["ann", "bob"]

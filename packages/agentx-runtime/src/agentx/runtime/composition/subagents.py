@@ -72,9 +72,9 @@ async def delegate(call: ToolContext, agent: Agent[Any, Any], task: Prompt, *, f
     call.window.soft = False  # the child knows better which of its calls may be cut
     call.window.arm()
     session_id = child_id(run.session_id, call.idempotency_key)
-    history = (
-        state.context.messages[:] if fork and not await run.journal.store.info(session_id, owner=run.owner) else []
-    )
+    # A crash can leave the child created but still empty.
+    begun = fork and (info := await run.journal.store.info(session_id, owner=run.owner)) and info.head
+    history = state.context.messages[:] if fork and not begun else []
     if history and history[-1].calls:
         history.pop()
     watched = agent.replace(hooks=[*agent.hooks, _Forward(call, agent.name)])

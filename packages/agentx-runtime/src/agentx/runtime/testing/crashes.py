@@ -195,7 +195,8 @@ class _Remembered(Understudy):
 
     async def respond(self, run: Run, model: Model, request: ModelRequest, emit: Emit) -> Reply:
         first = request.messages[0].text if request.messages else ""
-        place = (run.agent.name, emit is run.emit, first, len(request.messages), len(run.journal.state.messages))
+        task = tuple(message.text for message in run.record.inputs)  # forked subagents differ only in this
+        place = (run.agent.name, task, emit is run.emit, first, len(request.messages), len(run.journal.state.messages))
         if place not in self._replies:
             self._replies[place] = await model.respond(request, emit)
         return self._replies[place]
