@@ -151,3 +151,26 @@ async def test_news_does_not_void_a_pending_approval():
         await driver.session.approve(pending.id)
         assert [(await driver.trigger()).output for _ in range(2)] == ["banned", "noted"]
     assert chat.executed == ["ban"]
+
+
+@pytest.mark.parametrize("wrong", [{"timestamp": "noon"}, {"content": {"a": 1}}, {"kind": "Live"}])
+async def test_a_source_with_malformed_messages_or_tools_does_not_stop_the_others(wrong):
+    class Sloppy(Source):
+        name = "sloppy"
+
+        async def messages(self):
+            return [SourceMessage(**{"content": "x"} | wrong)]
+
+        async def tools(self):
+            return [{"name": "move"}]
+
+    failed, sources = set(), [Sloppy(), App("chat", SourceMessage("hi"))]
+    async with Driver(Agent(ScriptedModel(["ok"])), sources, on_error=lambda name, _: failed.add(name)) as driver:
+        assert ((await driver.trigger()).output, failed) == ("ok", {"sloppy"})
+
+
+async def test_closing_from_a_callback_is_refused_and_does_not_hang(caplog):
+    agent, chat = Agent(ScriptedModel(["ok"])), App("chat", SourceMessage("hi"))
+    async with Driver(agent, [chat], on_result=lambda result: driver.aclose()) as driver:
+        assert (await driver.trigger()).output == "ok"
+    assert "create_task(driver.aclose())" in caplog.text

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from agentx.components import Message, Prompt, ToolCall, ToolError, ToolSpec
+from agentx.components import Message, Prompt, ToolCall, ToolError, ToolSpec, to_content
+from agentx.core import InvalidArgument
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,15 @@ class SourceMessage:
     content: Prompt | Message
     timestamp: float = 0
     kind: Literal["static", "event", "live"] = "event"
+
+    def __post_init__(self) -> None:
+        # Checked here, so that a mistake counts against its own source and not against the merge of all.
+        if not isinstance(self.timestamp, int | float):
+            raise InvalidArgument("A SourceMessage's timestamp is a number, such as time.time().")
+        if self.kind not in ("static", "event", "live"):
+            raise InvalidArgument(f'A SourceMessage\'s kind is "static", "event" or "live", not {self.kind!r}.')
+        if not isinstance(self.content, Message):
+            to_content(self.content)
 
 
 class Source(Protocol):

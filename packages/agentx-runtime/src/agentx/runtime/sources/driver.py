@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from agentx.components import Content, File, Image, Message, RunContext, Text, ToolResult, dump_json, to_content
-from agentx.core import AgentXError, InvalidArgument
+from agentx.core import InvalidArgument
 
 from ..agent import Agent, RunOptions
 from ..handle import new_input
@@ -85,6 +85,7 @@ class Driver:
         return self
 
     async def __aexit__(self, *exception: Any) -> None:
+        self._refuse_in_callback("aclose")
         self.pause()
         try:
             if exception[0] is None:
@@ -107,6 +108,7 @@ class Driver:
 
     async def trigger(self) -> Result[Any] | None:
         """Run now, after any run under way. Returns None if there is nothing new to act on, and raises on failure."""
+        self._refuse_in_callback("trigger")
         async with self._turn:
             self._merged = await self._tools.read()
             state = await self.session._current()
@@ -122,6 +124,10 @@ class Driver:
             if status in ("failed", "running") or state.queue:
                 return await self._finish(await self.session.resume())
             return None
+
+    def _refuse_in_callback(self, method: str) -> None:
+        if asyncio.current_task() in self.session._listeners:
+            raise InvalidArgument(f"The run waits for its callbacks, so use asyncio.create_task(driver.{method}()).")
 
     def _news(self) -> Input | None:
         """What the agent has not seen, as input. It is marked as seen in the same commit."""
@@ -163,7 +169,7 @@ class Driver:
             await self._active.wait()
             try:
                 await self.trigger()
-            except AgentXError as error:
+            except Exception as error:
                 await self._report(None, error)
 
     async def _instructions(self, context: RunContext) -> str:

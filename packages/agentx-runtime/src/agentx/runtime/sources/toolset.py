@@ -48,7 +48,7 @@ class SourceTools(Toolset):
 
     async def tools(self, context: RunContext) -> Sequence[Tool]:
         routed: dict[str, _Routed] = {}
-        answers = await asyncio.gather(*(self._ask(source, lambda source: source.tools()) for source in self._sources))
+        answers = await asyncio.gather(*(self._ask(source, _checked_tools) for source in self._sources))
         for source, specs in zip(self._sources, answers, strict=True):
             for spec in specs or ():
                 if spec.name not in routed:
@@ -74,3 +74,10 @@ async def _checked_messages(source: Source) -> list[SourceMessage]:
     if not all(isinstance(message, SourceMessage) for message in messages):
         raise InvalidArgument(f"{source.name}.messages() must return SourceMessages.")
     return messages
+
+
+async def _checked_tools(source: Source) -> list[ToolSpec]:
+    specs = list(await source.tools())
+    if not all(isinstance(spec, ToolSpec) for spec in specs):
+        raise InvalidArgument(f"{source.name}.tools() must return ToolSpecs.")
+    return specs
