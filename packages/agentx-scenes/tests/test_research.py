@@ -107,3 +107,31 @@ async def test_chinese_is_searched_and_an_update_is_not_a_duplicate():
     asked = {"question": "茶叶产量", "sources": ["120", "130"], "claims": [claim("130吨", "茶叶产量为130吨", "S2")]}
     brief = (await research().run("verify", asked, read=read)).output
     assert brief.claims[0].supported and [source.duplicate_of for source in brief.sources] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("page", "quote", "shown"),
+    [
+        ("The har&shy;vest was inter<wbr>nation<font>al</font>", "harvest was international", True),
+        ("The cafe\u0301 was full", "The café was", "The cafe\u0301 was"),
+        ("<![foo]><nav><select></nav>A file starts with %PDF-1.4", "A file starts", True),
+        ("It holds 10<sup>6</sup> cells", "holds 106 cells", None),
+        ("It holds 10<sup>6</sup> cells", "It holds 10", "It holds 10^6"),
+        ("It was 1&nbsp;240 tonnes in all", "240 tonnes in all", "1 240 tonnes in all"),
+        ("It was .5 tonnes in all", "5 tonnes in all", ".5 tonnes in all"),
+    ],
+)
+async def test_a_quote_is_checked_against_what_a_reader_sees(tmp_path, page, quote, shown):
+    (tmp_path / "page.html").write_text(page, "utf-8")
+    asked = {"question": QUESTION, "sources": ["page.html"], "claims": [claim("So it says.", quote)]}
+    found = (await research(tmp_path).run("verify", asked)).output.claims[0].quotes[0]
+    assert (found.text if found.verified else None) == (quote if shown is True else shown)
+
+
+async def test_dates_are_read_in_common_spellings_and_a_broken_one_is_left_out(tmp_path):
+    for name, date in (("a", "2019/03/04"), ("b", "March 4, 2019"), ("c", "03/04/2019")):
+        (tmp_path / f"{name}.html").write_text(f'<meta name="date" content="{date}">Tea')
+    (tmp_path / "d.xml").write_text("<rss><channel><item><pubDate>0000-00-00</pubDate></item></channel></rss>")
+    asked = {"question": QUESTION, "sources": ["a.html", "b.html", "c.html", "d.xml"]}
+    sources = (await research(tmp_path).run("gather", asked)).output.sources
+    assert [source.date for source in sources] == [datetime.date(2019, 3, 4)] * 2 + [None] * 2

@@ -17,8 +17,11 @@ MIN_QUOTE_WORDS = 3
 _PASSAGE = 700  # characters
 _COPY = 0.8  # the share of a text's five-word runs that another must have for it to be a duplicate
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_MARKS = "".join(mark for mark in map(chr, range(0x300, 0xE00)) if unicodedata.category(mark)[0] == "M")
 # Signs count as words, so that a quote cannot drop a minus, a percent sign or a decimal point.
-_WORD = re.compile(rf"[{_CJK}]|(?<!\w)[-−](?=\d)|\d+(?:[.,]\d+)*|[^\W\d_{_CJK}]+|[%$€£¥<>]")
+_WORD = re.compile(rf"[{_CJK}]|(?<!\w)[-−](?=\d)|\d+(?:[.,]\d+)*|(?:[^\W\d_{_CJK}]|[{_MARKS}])+|[%$€£¥<>]")
+# One figure that is several words, or has a mark that words leave out: 1 240, .5, 10^6, or a dash as its minus.
+_FIGURE = re.compile(r"(?<![\w.,])\N{EN DASH}?(?:\d{1,3}(?:[^\S\n]\d{3}(?!\d))+|\.?\d+)(?:[.,^]\d+)*")
 
 
 def _words(text: str) -> list[str]:
@@ -89,7 +92,7 @@ class Library:
             if (at := joined.find(f" {' '.join(wanted)} ")) >= 0:
                 text, first = self._pages[key].texts[index], joined.count(" ", 0, at)
                 spans = list(islice(_WORD.finditer(text), first, first + len(wanted)))
-                return self._quote(key, index, text[spans[0].start() : spans[-1].end()])
+                return self._quote(key, index, _with_whole_figures(text, spans[0].start(), spans[-1].end()))
         return Quote(source=key, text=cited.quote, verified=False)
 
     def _quote(self, key: str, index: int, text: str) -> Quote:
@@ -122,6 +125,14 @@ class Library:
             else:
                 first_seen |= dict.fromkeys(runs - first_seen.keys(), key)
         return copies
+
+
+def _with_whole_figures(text: str, start: int, end: int) -> str:
+    """A span, widened where it begins or ends inside a figure."""
+    for figure in _FIGURE.finditer(text, max(0, start - 40), end + 40):
+        if figure.start() < end and figure.end() > start:
+            start, end = min(start, figure.start()), max(end, figure.end())
+    return text[start:end]
 
 
 def _figures(text: str) -> set[Decimal]:

@@ -14,32 +14,22 @@ import httpx
 
 from agentx.components import AddressPolicy, PathPolicy, ToolError, in_thread
 from agentx.core import AgentXError
-from agentx.document import read
+from agentx.document import find_dates, read
 from agentx.tools.downloads import Fetched, as_text, fetch
 
 from .model import Page
 
 MAX_FILE_BYTES = 50 * 2**20
 MAX_ENTRIES = 100
-_DATE_NAMES = ("article:modified_time", "datemodified", "article:published_time", "datepublished", "date", "dc.date")
+_MAX_UNCLOSED = 20
+_DATE_NAMES = (
+    *("article:modified_time", "datemodified", "article:published_time", "datepublished"),
+    *("date", "dc.date", "citation_publication_date", "citation_date"),
+)
 _UNREAD = {"script", "style", "nav", "noscript", "template", "svg", "select", "title"}
 _INLINE = {
-    "a",
-    "abbr",
-    "b",
-    "cite",
-    "code",
-    "em",
-    "i",
-    "mark",
-    "q",
-    "small",
-    "span",
-    "strong",
-    "sub",
-    "sup",
-    "time",
-    "u",
+    *("a", "abbr", "b", "bdi", "big", "cite", "code", "data", "del", "dfn", "em", "font", "i", "ins", "kbd", "mark"),
+    *("q", "s", "samp", "small", "span", "strong", "sub", "sup", "time", "tt", "u", "var", "wbr"),
 }
 
 
@@ -67,12 +57,12 @@ class Reader:
         path = self._files.resolve(address)
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise ToolError(f"it is not a file of up to {MAX_FILE_BYTES >> 20} MiB")
-        kind = "text/html" if path.suffix.lower() in (".html", ".htm") else "text/plain"
+        kind = "text/html" if path.suffix.lower() in (".html", ".htm", ".xhtml") else "text/plain"
         return Fetched(address, 200, httpx.Headers({"content-type": kind}), path.read_bytes(), False)
 
 
 def _pages(fetched: Fetched) -> list[Page]:
-    if b"%PDF-" in fetched.body[:1024]:
+    if re.search(rb"(?m)^\W*%PDF-\d", fetched.body[:1024]):
         return [_pdf(fetched)]
     if re.search(rb"<(rss|feed|rdf:RDF)[\s>]", fetched.body[:2048]):
         return _entries(fetched)
@@ -98,7 +88,8 @@ def _entries(fetched: Fetched) -> list[Page]:
     for entry in feedparser.parse(io.BytesIO(fetched.body)).entries[:MAX_ENTRIES]:  # bytes alone could name a file
         body = " ".join(part.value for part in entry.get("content", ())) or entry.get("summary", "")
         stamp = dict.get(entry, "updated_parsed") or entry.get("published_parsed")
-        title, date = _Html(entry.get("title", "")).text, datetime.date(*stamp[:3]) if stamp else None
+        title = _Html(entry.get("title", "")).text
+        date = datetime.date(*stamp[:3]) if stamp and stamp[0] >= datetime.MINYEAR else None
         pages.append(Page(entry.get("link") or fetched.url, (f"{title}\n\n{_Html(body).text}",), title, date))
     return pages or [Page(fetched.url, (), problem="the feed has no entries")]
 
@@ -106,7 +97,7 @@ def _entries(fetched: Fetched) -> list[Page]:
 def _date(text: str) -> datetime.date | None:
     with suppress(ValueError):
         return datetime.date.fromisoformat(text.strip()[:10])
-    return None
+    return next((min(readings) for readings in find_dates(text[:100]) if len(readings) == 1), None)
 
 
 class _Html(HTMLParser):
@@ -116,10 +107,11 @@ class _Html(HTMLParser):
         super().__init__()
         self._pieces: list[str] = []
         self._skipping: list[str] = []
+        self._after_digit = False
         self._dates = {
             name.lower(): value for name, value in re.findall(r'"(date(?:Modified|Published))"\s*:\s*"([^"]+)', source)
         }
-        self.feed(source)
+        self.feed(re.sub(r"<!\[(?!CDATA\[)", "<! [", source))  # the parser fails on sections that it does not know
         self.close()
         title = re.search(r"<title[^<>]*>([^<]{1,300})<", source, re.IGNORECASE)
         self.title = " ".join(html.unescape(title[1]).split()) if title else ""
@@ -131,15 +123,19 @@ class _Html(HTMLParser):
         if tag in ("meta", "time"):
             name = given.get("property") or given.get("name") or given.get("itemprop") or tag
             self._dates.setdefault(name.lower(), given.get("content") or given.get("datetime") or "")
+        if tag == "sup" and self._after_digit:  # a power or a footnote is not one more digit
+            self._pieces.append("" if self._skipping else "^")
         if tag in _UNREAD:
             self._skipping.append(tag)
         self._pieces.append("" if tag in _INLINE else " " if tag in ("br", "td", "th") else "\n\n")
 
     def handle_endtag(self, tag: str) -> None:
-        if self._skipping[-1:] == [tag]:
-            self._skipping.pop()
+        if tag in self._skipping[-_MAX_UNCLOSED:]:
+            while self._skipping.pop() != tag:  # it closes whatever was left open inside it
+                pass
         self._pieces.append("" if tag in _INLINE else " " if tag in ("br", "td", "th") else "\n\n")
 
     def handle_data(self, data: str) -> None:
         if not self._skipping:
-            self._pieces.append(re.sub(r"\s+", " ", data))
+            self._pieces.append(re.sub(r"\s+", " ", data.replace("\N{SOFT HYPHEN}", "")))
+            self._after_digit = data[-1:].isdigit()
