@@ -156,6 +156,7 @@ def test_a_small_model_is_not_offered_a_search_for_a_named_file_and_still_blocks
     assert cli("run", "-m", "small", "What is in notes.txt?").code == 3
     assert offered(llm.requests[0]) == ["read_file"]
     assert list(llm.requests[0]["tools"][0]["function"]["parameters"]["properties"]) == ["path"]
+    assert "Use the read_file tool" in json.dumps(llm.requests[0]["messages"][-1])
 
 
 def test_a_large_model_is_offered_everything_installed(cli, llm):

@@ -26,8 +26,8 @@ class Choices:
     ask: list[str] | None = None
     deny: list[str] | None = None
     tools: list[str] | None = None
-    job: Literal["open", "short file"] | None = None
-    """What a script's prompt is about. None in the chat."""
+    short_files: list[str] | None = None
+    """Those that a script's prompt names. None in the chat."""
 
     @classmethod
     def stored_in(cls, metadata: Mapping[str, Any]) -> Self | None:

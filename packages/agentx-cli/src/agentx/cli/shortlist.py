@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from agentx.components import Model, ModelRequest, RunContext, ToolSpec
+from agentx.components import Model, ModelRequest, RunContext, Text, ToolSpec
 from agentx.runtime import Hook, Permissions
 
 ROOMY_WINDOW = 32_000
@@ -26,25 +26,31 @@ def default_tools(model: Model, permissions: Permissions, *, attended: bool) -> 
 class Shortlist(Hook):
     """Keeps quiet about the basic tools that a script's job cannot use. A call to one still asks, as any other.
 
-    Asked about one short file, a small model searches for words of the question, or reads from a line that it makes
-    up. So for that job it hears of neither searching nor paging.
+    Asked about one short file, a small model searches for words of the question, or reads from a line or path that it
+    makes up. So for that job it hears of neither searching nor paging, and is told where to begin.
     """
 
-    def __init__(self, permissions: Permissions, *, short_file: bool) -> None:
-        unused = [*_WOULD_ASK[permissions.mode], *(("glob", "grep") if short_file else ())]
+    def __init__(self, permissions: Permissions, short_files: Sequence[str]) -> None:
+        unused = [*_WOULD_ASK[permissions.mode], *(("glob", "grep") if short_files else ())]
         named = _named_in_rules(permissions)
         self._unlisted = {name for name in unused if not any(fnmatchcase(name, each) for each in named)}
-        self._short_file = short_file
+        self._files = short_files
 
     def before_model(self, context: RunContext, request: ModelRequest) -> ModelRequest:
         listed = (spec for spec in request.tools if spec.name not in self._unlisted)
-        return replace(request, tools=tuple(map(_without_paging, listed) if self._short_file else listed))
+        request = replace(request, tools=tuple(map(_without_paging, listed) if self._files else listed))
+        if self._files and request.messages[-1].role == "user":
+            *earlier, last = request.messages
+            hint = Text(f'Use the read_file tool on "{self._files[0]}" first.')
+            return replace(request, messages=[*earlier, replace(last, parts=(*last.parts, hint))])
+        return request
 
 
-def names_a_short_file(prompt: str, folder: str) -> bool:
-    paths = (os.path.join(folder, word) for word in re.findall(r"[\w./-]+\.\w+", prompt[:2000], re.ASCII))
-    sizes = [os.path.getsize(path) for path in paths if os.path.isfile(path)]
-    return bool(sizes) and sum(sizes) <= SHORT_FILE_BYTES
+def short_files_named(prompt: str, folder: str) -> list[str]:
+    """The files that a prompt names, if they are short enough to read whole."""
+    paths = {word: os.path.join(folder, word) for word in re.findall(r"[\w./-]+\.\w+", prompt[:2000], re.ASCII)}
+    sizes = {word: os.path.getsize(path) for word, path in paths.items() if os.path.isfile(path)}
+    return list(sizes) if sum(sizes.values()) <= SHORT_FILE_BYTES else []
 
 
 def _without_paging(spec: ToolSpec) -> ToolSpec:

@@ -40,9 +40,9 @@ class Workbench:
         hooks: list[Hook] = [self.log] if self.dev else []
         patterns: Sequence[str] | None = self.project.settings().tools if choices.tools is None else choices.tools
         if patterns is None:
-            patterns = default_tools(model, permissions, attended=choices.job is None)
-            if choices.job and patterns != ["*"]:
-                hooks.insert(0, Shortlist(permissions, short_file=choices.job == "short file"))
+            patterns = default_tools(model, permissions, attended=choices.short_files is None)
+            if choices.short_files is not None and patterns != ["*"]:
+                hooks.insert(0, Shortlist(permissions, choices.short_files))
         planning = [PLANNING] if permissions.mode == "plan" else []
         return Agent(
             model,

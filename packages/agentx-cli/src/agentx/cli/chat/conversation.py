@@ -39,7 +39,7 @@ class Conversation:
 
     async def open(self, session_id: str | None, choices: Choices) -> None:
         """Switch to a stored session, or (None) a new one. A run that a crash cut off goes on."""
-        choices = replace(self.bench.pinned(choices), job=None)
+        choices = replace(self.bench.pinned(choices), short_files=None)
         agent = await asyncio.to_thread(self.bench.agent, choices)  # it may import an SDK
         session = await agent.session(session_id, metadata=choices.metadata).__aenter__()
         await self.close()

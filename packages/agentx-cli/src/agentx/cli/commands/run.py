@@ -26,7 +26,7 @@ async def run(args: argparse.Namespace) -> int:
     from agentx.core import InvalidArgument
 
     from ..script import report, unattended
-    from ..shortlist import names_a_short_file
+    from ..shortlist import short_files_named
 
     typed = " ".join(word for word in args.prompt if word != "-")
     prompt = "\n\n".join(filter(str.strip, [typed, _piped(wait="-" in args.prompt or not args.prompt)]))
@@ -39,7 +39,7 @@ async def run(args: argparse.Namespace) -> int:
             raise InvalidArgument(f"Session {args.session!r} belongs to another program. Continue it there.")
         # What one command allowed does not carry over to the next.
         choices = replace(earlier, mode=None, allow=None).with_flags(args)
-        choices = replace(choices, job="short file" if names_a_short_file(typed, choices.folder) else "open")
+        choices = replace(choices, short_files=short_files_named(typed, choices.folder))
         async with unattended(store, args.session, choices, dev=args.dev) as session:
             return await report(await session.send(prompt), args)
 
