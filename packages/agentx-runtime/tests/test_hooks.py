@@ -161,3 +161,15 @@ async def test_a_guard_that_answers_false_refuses_and_plain_text_replaces_a_resu
     model = ScriptedModel([[call("act", n=0), call("act", n=1)], "ok"])
     refused, redacted = (await Agent(model, tools=[act], hooks=[Loose()]).run("go")).tool_results
     assert (ran, refused.is_error, redacted.text) == ([1], True, "")
+
+
+@pytest.mark.parametrize(
+    ("method", "verdict"),
+    [("user_input", " "), ("user_input", False), ("before_model", False), ("after_model", "x"), ("completion", True)],
+)
+async def test_a_verdict_of_the_wrong_kind_blocks_and_leaves_the_session_readable(store, method, verdict):
+    hook = Hook()
+    setattr(hook, method, lambda context, subject: verdict)
+    agent = Agent(ScriptedModel(["a", "b"]), hooks=[hook], store=store)
+    assert (await agent.run("go", session_id="s")).blockers == ("hook",)
+    assert (await agent.replace(hooks=[]).run("again", session_id="s")).status == "completed"

@@ -234,3 +234,9 @@ def test_mistakes_in_an_agent_show_at_once():
     ]:
         with pytest.raises(InvalidArgument, match=message):
             make()
+
+
+async def test_data_that_cannot_be_stored_does_not_hide_that_the_call_ran():
+    send = tool(lambda: output("sent", data=object()), name="send")
+    result = await Agent(ScriptedModel([call("send"), "ok"]), tools=[send]).run("go")
+    assert result.tool_results[0].text.startswith("The call ran")

@@ -63,9 +63,8 @@ class Skill:
 def _skill(found: Definition) -> Skill:
     fork = found.choice("context", "inline", "fork") == "fork"
     user_only = found.choice("disable-model-invocation", "false", "true") == "true"
-    return Skill(
-        found.name, found.description, found.body, found.path.parent, found.rules("allowed-tools"), fork, user_only
-    )
+    body = found.body or found.description
+    return Skill(found.name, found.description, body, found.path.parent, found.rules("allowed-tools"), fork, user_only)
 
 
 class Skills(Toolset, Hook):

@@ -136,7 +136,10 @@ async def _attempt(run: Run, launch: Launch) -> None:
     try:
         async with Window(run, soft=spec.repeatable, timeout=spec.timeout) as window:
             value = await launch.tool.call(call.arguments, CallContext(run, launch, started, window))
-        result = result_for(call, value)
+        try:
+            result = result_for(call, value)
+        except (TypeError, ValueError) as error:
+            raise ToolError(f"{RAN_BUT} its data cannot be stored as JSON.") from error
     except Suspended:
         return
     except Interrupted as cut:

@@ -5,7 +5,7 @@ That is why a resumed run, a subagent and a fresh chat are all the same to it.
 
 from pydantic import ValidationError
 
-from agentx.components import Text, describe_errors, to_content
+from agentx.components import File, Image, Text, describe_errors, to_content
 
 from ..hooks import Continue, Stop
 from ..journal.entries import Applied, Input, Noted
@@ -71,11 +71,14 @@ async def take_input(run: Run, item: Input) -> None:
     """Move input from the queue into the conversation. It is committed, not staged, since a withdrawal may race it."""
     content = item.content
     for hook in run.hooks("user_input"):
-        verdict = await run.guard(hook, content)
+        verdict = await run.guard(hook, content, returns=str | list | tuple | Text | Image | File)
         if isinstance(verdict, Stop):
             content = ()
             break
-        content = content if verdict is None else to_content(verdict)
+        if verdict is not None:  # providers refuse blank text, and it would stay in every later request
+            content = tuple(part for part in to_content(verdict) if not isinstance(part, Text) or part.text.strip())
+        if not content:
+            break
     await run.journal.commit(
         Applied(input_id=item.id, run_id=run.run_id, content=None if content is item.content else content)
     )
@@ -104,7 +107,7 @@ async def _conclude(run: Run, answer: Answer) -> Outcome | None:
         return blocked("output_limit", "The answer was cut off at the model's output limit. Raise that, then resume.")
     for hook in run.hooks("completion"):
         await run.journal.commit()
-        verdict = await run.guard(hook, text)
+        verdict = await run.guard(hook, text, returns=str | Continue)
         if isinstance(verdict, Stop):
             return run.halt
         if isinstance(verdict, Continue):

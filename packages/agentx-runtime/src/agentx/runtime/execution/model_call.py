@@ -13,7 +13,7 @@ async def respond(run: Run, model: Model, request: ModelRequest, emit: Emit) -> 
     """Call a model between its hooks. None means that a hook stopped the run."""
     reply = None
     for hook in run.hooks("before_model"):
-        verdict = await run.guard(hook, request)
+        verdict = await run.guard(hook, request, returns=ModelRequest | Reply)
         if isinstance(verdict, Stop):
             return None
         if isinstance(verdict, Reply):
@@ -30,7 +30,7 @@ async def respond(run: Run, model: Model, request: ModelRequest, emit: Emit) -> 
 
 async def _reviewed(run: Run, reply: Reply, emit: Emit) -> Reply | None:
     for hook in run.hooks("after_model"):
-        verdict = await run.guard(hook, reply)
+        verdict = await run.guard(hook, reply, returns=Reply)
         if isinstance(verdict, Stop):
             run.journal.stage(Spent(usage=reply.usage, steps=1))
             emit(Reset("hook"))

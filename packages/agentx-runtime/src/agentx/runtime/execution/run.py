@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import TYPE_CHECKING, Any, Literal
 
 from agentx.components import ModelRequest, ToolCall
@@ -139,10 +140,12 @@ class Run:
         found: list[Hook] = [hook for run in runs for agent in [*run.agents()][::-1] for hook in agent.all_hooks]
         return methods(list({id(hook): hook for hook in found}.values()), name)
 
-    async def guard(self, hook: Callable[..., Any], *arguments: Any) -> Any:
-        """Call a guarding hook. If it raises or says `Stop`, halt the run and return that `Stop`."""
+    async def guard(self, hook: Callable[..., Any], *arguments: Any, returns: Any = object) -> Any:
+        """Call a guarding hook. If it raises, stops or returns the wrong type, halt the run and return a `Stop`."""
         try:
             verdict = await resolved(hook(self, *arguments))
+            if not isinstance(verdict, (returns, Stop, NoneType)):
+                raise TypeError(f"{hook} returned a {type(verdict).__name__}")
         except Exception as error:
             log.exception("A hook failed")
             verdict = Stop(f"A hook failed with {type(error).__name__}. Fix it, then resume.")
