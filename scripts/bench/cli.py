@@ -64,7 +64,7 @@ def start_times() -> tuple[float, float]:
     """From the start to a typed character on the screen, and to the session being open."""
     began = time.perf_counter()
     with Terminal() as terminal:
-        terminal.until("Ask anything")
+        terminal.until("for commands")
         terminal.until("Ω", "Ω")
         typed = time.perf_counter()
         terminal.until("openai-chat:bench")
