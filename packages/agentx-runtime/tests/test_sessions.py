@@ -209,3 +209,11 @@ async def test_a_finished_run_frees_its_session_and_deps_without_the_cycle_colle
         assert (await agent.store.sessions(), held()) == ([], None)
     finally:
         gc.enable()
+
+
+async def test_a_session_is_free_at_once_after_breaking_out_of_its_stream(store):
+    agent = Agent(ScriptedModel(["word " * 999, "again"], delay=0.05), store=store)
+    async for event in agent.stream("go", session_id="s"):
+        if event.type == "text_delta":
+            break
+    assert (await agent.run("more", session_id="s")).output == "again"

@@ -256,6 +256,13 @@ async def test_a_diff_can_be_applied(use, root, program):
         assert "offset" not in applied.stdout and (root / "old").read_text() == "\n".join(new)
 
 
+async def test_a_deny_rule_with_an_absolute_path_holds_for_a_relative_one(root):
+    rules = Permissions(mode="bypass", deny=[f"write_file({root}/src/**)"])
+    model = ScriptedModel([call("write_file", path="src/a", content="x"), "Refused"])
+    await Agent(model, tools=[files(root)], permissions=rules).run("Go")
+    assert not (root / "src" / "a").exists()
+
+
 async def test_rules_see_the_real_path(root, context):
     (root / "private").mkdir()
     (root / "alias").symlink_to("private")

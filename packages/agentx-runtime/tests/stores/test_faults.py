@@ -156,7 +156,9 @@ async def test_a_full_disk_is_a_clear_error_and_loses_nothing_acknowledged(tmp_p
             effects += 1
         _, acknowledged, retryable, message = line.split(maxsplit=3)
         assert (retryable, "disk is full" in message) == ("True", True)
-        agent = Agent(ScriptedModel(["done"]), tools=[write], store=open_store(tmp_path / "runs.db"))
+        agent = Agent(
+            ScriptedModel(["done"]), tools=[write], store=open_store(tmp_path / "runs.db"), limits=Limits(steps=None)
+        )
         entries = await agent.store.read("s")
         assert len(entries) == int(acknowledged)
         assert sum(entry.type == "tool_started" for entry in entries) == effects > 0

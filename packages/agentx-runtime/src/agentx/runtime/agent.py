@@ -1,5 +1,6 @@
 """What an agent is made of, and the ways to run one."""
 
+import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -8,12 +9,13 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Generic, Self, TypedDict, Unpack
 
-from typing_extensions import TypeVar
+from typing_extensions import TypeForm, TypeVar
 
 from agentx.components import Model, Prompt, RunContext, Tool, ToolGroup, Toolset, tool
 from agentx.core import Client, ExecutionProfile, InvalidArgument
 
 from .compaction import Compaction
+from .errors import SessionBusy
 from .events import Event
 from .execution.toolbox import by_name, require_price
 from .handle import new_input
@@ -50,7 +52,7 @@ class Agent(Generic[Deps, Output]):
     instructions: str | Callable[[RunContext[Deps]], Returns[str]] = ""
     """A function is called once each time a run starts or resumes."""
     tools: Sequence["Callable[..., Any] | Tool | Toolset | Agent[Any, Any]"] = ()
-    output: type[Output] | None = None
+    output: TypeForm[Output] | None = None
     store: Store = field(default_factory=lambda: MemoryStore(keep_unnamed=False))
     limits: Limits = field(default_factory=Limits)
     permissions: Permissions | None = None
@@ -193,6 +195,11 @@ class Agent(Generic[Deps, Output]):
                 raise InvalidArgument(f"Two agents are named {member.name!r}. Give each handoff its own name=.")
         return team
 
+    @cached_property
+    def _closing(self) -> dict[str, asyncio.Event]:
+        """The sessions of streams that were left early, until they have closed."""
+        return {}
+
     def _members(self) -> tuple["Agent[Any, Any]", ...]:
         return (self, *self.team.values()) if self.handoffs else (self,)
 
@@ -224,17 +231,32 @@ class Stream(Generic[Output]):
     """One run in a session of its own. Leaving `async for` early cancels it."""
 
     def __init__(self, session: Session[Output], item: Input) -> None:
-        self._session, self._item = session, item
+        self._session, self._item, self._closing = session, item, session.agent._closing
 
     async def __aenter__(self) -> Response[Output]:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._session)
-            response = await self._session._send(self._item, exclusive=True)
+            try:
+                response = await self._session._send(self._item, exclusive=True)
+            except SessionBusy:
+                # After a `break`, asyncio closes the stream that was left two turns of the loop later.
+                for _ in range(3):
+                    await asyncio.sleep(0)
+                if closing := self._closing.get(self._session.id):
+                    await closing.wait()
+                response = await self._session._send(self._item, exclusive=True)
             stack.pop_all()
         return response
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._session.__aexit__(*exception)
+        if exception[0] is not GeneratorExit:
+            return await self._session.__aexit__(*exception)
+        closed = self._closing[self._session.id] = asyncio.Event()
+        try:
+            return await self._session.__aexit__(*exception)
+        finally:
+            self._closing.pop(self._session.id, None)
+            closed.set()
 
     async def __aiter__(self) -> AsyncIterator[Event]:
         async with self as response:

@@ -224,14 +224,16 @@ class Files(ToolGroup):
             file, name = self._locate(path)
             # Moving a folder touches whatever is in it.
             certain = not ("source" in values and os.path.isdir(file))
-            targets.append(Target(name, path=True, certain=certain, aliases=(os.path.normpath(path),)))
+            targets.append(Target(name, path=True, certain=certain, aliases=(os.path.normpath(path), file.as_posix())))
             if os.path.islink(self._policy.roots[0] / path):  # moving or deleting changes the link, not its file
                 targets.append(Target(self._policy.display(self._entry(path)), path=True))
         return targets
 
     def _searched(self, pattern: str) -> list[Target]:
         places = scope_of(self._policy, pattern).places
-        return [Target(self._policy.display(place), path=True, certain=not os.path.isdir(place)) for place in places]
+        return [
+            Target(self._policy.display(each), True, not os.path.isdir(each), (each.as_posix(),)) for each in places
+        ]
 
 
 def files(
