@@ -1,17 +1,19 @@
 """Trying the ways to read a document's amounts, and keeping the one that adds up."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
 
 from . import labels
 from .arithmetic import Sums, balance
+from .columns import Header, header_of, in_table
 from .entries import Entry, entries_in
-from .items import Draft, Header, assemble, header_of, in_receipt, in_table
+from .items import Draft, assemble
 from .model import Item
-from .sheet import Notation, Row, figures_in
+from .receipts import in_receipt
+from .sheet import Cell, Notation, Row, figures_in
 
 _SUMS = ("subtotal", "total", "due", "tax", "carry")
 _MAX_ENDS = 40
@@ -22,9 +24,11 @@ class Amounts:
     lines: list[Item]
     sums: Sums
     subtotal: Entry | None
-    table: range
-    """The rows that hold the line items."""
+    table: set[Cell]
+    """The cells that hold the line items."""
     included: bool
+    """Whether the document says that its prices include tax."""
+    problem: str
 
 
 def find_amounts(rows: Sequence[Row], decimal: Literal[".", ","] | None) -> Amounts:
@@ -36,106 +40,94 @@ def find_amounts(rows: Sequence[Row], decimal: Literal[".", ","] | None) -> Amou
     elif not cents and re.search(r"[¥円₩]|\b(?:jpy|krw)\b", text):  # these have no fractions
         marks = ["."]
     readings = [_best(rows, mark, bool(cents)) for mark in marks[: 1 if cents else 2]]
-    good = [one for one in readings if not one.sums.problem] or readings
+    good = [one for one in readings if not one.problem] or readings
     totals = [one.sums.total.value for one in good if one.sums.total]
     if len(set(totals)) > 1:
         problem = f"The total is ambiguous: {totals[0]} or {totals[1]}. Give --decimal."
-        return replace(good[0], lines=[], sums=Sums(None, problem=problem), subtotal=None)
+        return replace(good[0], lines=[], sums=Sums(None), subtotal=None, problem=problem)
     return good[0]
 
 
 def _best(rows: Sequence[Row], mark: Literal[".", ","], cents: bool) -> Amounts:
     headers = {row.index: header for row in rows if (header := header_of(row))}
-    failed = []
+    failed: list[Amounts] = []
     for by_columns in (True, False) if headers else (False,):
         for spaced in (True, False):
-            for reading in _readings(rows, Notation(mark, spaced), headers, by_columns, cents):
-                if not reading.sums.problem:
+            drafts, entries = _sorted_out(rows, Notation(mark, spaced), headers, by_columns, cents)
+            tried = []
+            for end, certain in _ends(drafts, entries, rows):
+                reading = _reading(rows, _body(drafts, entries, end), entries, end, headers)
+                if not reading.problem:
                     return reading
-                # Reading the same rows more loosely must not excuse a line that does not multiply.
-                if reading.sums.problem.startswith("The line") and spaced is False:
-                    return reading
-                failed.append(reading)
+                tried.append((not certain, reading))
+            failed += [reading for _, reading in sorted(tried, key=lambda pair: pair[0])]
+        # Reading the same rows more loosely must not excuse a line that does not multiply.
+        if almost := next((reading for reading in failed if not reading.sums.problem), None):
+            return almost
     return next((reading for reading in failed if reading.lines), failed[0])
 
 
-def _readings(
+def _sorted_out(
     rows: Sequence[Row], notation: Notation, headers: dict[int, Header], by_columns: bool, cents: bool
-) -> Iterator[Amounts]:
-    """One for each row at which the line items could end. Those that fail come last, the likeliest first."""
-    start, header = min(headers, default=-1), []
-    drafts: list[Draft] = []
-    entries: list[Entry] = []
+) -> tuple[list[Draft], list[Entry]]:
+    """The rows that could be line items, and the amounts that could be sums. Some are both."""
+    start, header = min(headers, default=-1), Header()
+    drafts, entries = [], []
     for row in rows:
         figures = list(figures_in(row, notation))
         if not cents and figures and figures[-1].end == len(row.cells[-1].plain) and len(row.cells) > 1:
             figures[-1] = replace(figures[-1], money=not figures[-1].percent)
         header = headers.get(row.index, header)
-        draft = in_table(row, figures, header) if header and by_columns else in_receipt(row, figures)
-        own = list(entries_in(figures, list(headers)))
+        draft = in_table(row, figures, header, cents) if header and by_columns else in_receipt(row, figures)
+        own = list(entries_in(figures, headers))
         is_sum = any(entry.certain and entry.role in _SUMS for entry in own)
-        if (
-            draft.quantity
-            and (draft.price and draft.multiplies if is_sum else draft.amount is not None)
-            and row.index > start
-        ):
-            own = []
-        elif is_sum:
-            draft.amount = None
+        counted = row.index > start and draft.quantity and draft.amount is not None
+        if counted and (not is_sum or (draft.price and draft.multiplies)):
+            own, is_sum = [], False
         entries += own
-        if row.index > start and row.index not in headers and not (is_sum and own):
-            if any(entry.role == "discount" and entry.certain for entry in own) and draft.amount:
+        if row.index > start and row.index not in headers and not is_sum:
+            if draft.amount and any(entry.role == "discount" and entry.certain for entry in own):
                 draft.amount = -abs(draft.amount)
             drafts.append(draft)
-    included = any(labels.TAX_INCLUDED.search(row.plain) and not re.search(r"\d[.,]\d\d", row.plain) for row in rows)
-    failed = []
-    for end, certain in _ends(drafts, entries, len(rows)):
-        body = _body(drafts, entries, end)
-        priced = {draft.row.index: draft.amount for draft in body if draft.amount is not None}
-        rest = [entry for entry in entries if entry.row not in priced]
-        sums = balance(list(priced.values()), rest, end, included)
-        if not certain and any(
-            entry.role is None and entry.row >= end for entry in rest[:-1] if sums.total and entry.row < sums.total.row
-        ):
-            continue
-        lines = assemble(body, bool(headers))
-        if not sums.problem and (wrong := next((d for d in body if not d.multiplies), None)):
-            sums = replace(
-                sums,
-                problem=f'The line "{wrong.text}" does not add up: {wrong.quantity} x {wrong.price} is not {wrong.amount}.',
-            )
-        subtotal = next((entry for entry in rest if entry.role == "subtotal" and entry.row >= end), None)
-        reading = Amounts(
-            lines,
-            sums,
-            subtotal,
-            range(start if headers else min(priced, default=0), max(priced, default=start) + 1),
-            included,
-        )
-        if not sums.problem:
-            yield reading
-        failed.append((not sums.problem.startswith("The line"), not certain, reading))
-    yield from (reading for *_, reading in sorted(failed, key=lambda one: one[:2]))
+    return drafts, entries
 
 
-def _ends(drafts: list[Draft], entries: list[Entry], rows: int) -> Iterator[tuple[int, bool]]:
-    """The rows at which the summary may begin, and whether the label there is certain."""
+def _reading(
+    rows: Sequence[Row], body: list[Draft], entries: list[Entry], end: int, headers: dict[int, Header]
+) -> Amounts:
+    priced = {draft.row.index: draft.amount for draft in body if draft.amount is not None}
+    rest = [entry for entry in entries if entry.row not in priced]
+    remarks = (text for row in rows if not re.search(r"\d[.,]\d\d(?! ?%)", text := row.plain))
+    included = any(map(labels.TAX_INCLUDED.search, remarks))
+    sums, lines = balance(list(priced.values()), rest, end, included), assemble(body, bool(headers))
+    faults = (
+        f'The line "{draft.text}" does not add up: {draft.quantity} x {draft.price} is not {draft.amount}.'
+        for draft in body
+        if not draft.multiplies
+    )
+    subtotal = next((entry for entry in rest if entry.role == "subtotal" and entry.row >= end), None)
+    span = rows[min(headers or priced, default=0) : max(priced, default=-1) + 1]
+    left = min((header[0][1].left for header in headers.values()), default=0)
+    table = {cell for row in span for cell in row.cells if cell.box.right > left}
+    return Amounts(lines, sums, subtotal, table, included, sums.problem or next(faults, ""))
+
+
+def _ends(drafts: list[Draft], entries: list[Entry], rows: Sequence[Row]) -> list[tuple[int, bool]]:
+    """The rows at which the summary may begin, the likeliest first, and whether the label there is certain."""
     priced = [draft for draft in drafts if draft.amount is not None]
-    first = priced[0].row.index if priced else -1
-    counted = [draft.row for draft in priced if draft.quantity and draft.price and draft.multiplies]
-    last = counted[-1].index if counted else first
-    labelled = [entry for entry in entries if entry.role not in (None, "carry") and entry.row > last]
-    doubtful = []  # "Tax advice" is an item if the sums allow it
-    for entry in labelled[-_MAX_ENDS:]:
-        if entry.certain or entry.rate or labels.ENDS_IN_TAX.search(entry.label):
-            yield entry.row, entry.certain and entry.role in _SUMS
-        else:
-            doubtful.append((entry.row, False))
-        row = entry.figure.cell.row
-        if entry.certain and entry.role in ("total", "due") and row.page == row.sheet[-1].page:
+    counted = [draft for draft in priced if draft.quantity and draft.price and draft.multiplies]
+    last = max((draft.row.index for draft in (*priced[:1], *counted)), default=-1)
+    ends: list[tuple[int, bool]] = []
+    doubtful: list[tuple[int, bool]] = []
+    for entry in (entry for entry in entries if entry.role != "carry" and entry.row > last):
+        if entry.role and (entry.certain or entry.rate or labels.ENDS_IN_SUM.search(entry.label)):
+            ends.append((entry.row, entry.certain and entry.role in _SUMS))
+        elif not any(certain for _, certain in ends):
+            # "Tax advice" is an item if the sums allow it, and then so is a coupon above it.
+            doubtful, ends = [*doubtful, *ends, *[(entry.row, False)] * bool(entry.role)], []
+        if entry.certain and entry.role in ("total", "due") and rows[entry.row].page == rows[-1].page:
             break
-    yield from doubtful
-    yield (labelled[-1].row if labelled else rows), True
+    return [*ends[-_MAX_ENDS:], *doubtful[-_MAX_ENDS:]] or [(len(rows), True)]
 
 
 def _body(drafts: list[Draft], entries: list[Entry], end: int) -> list[Draft]:

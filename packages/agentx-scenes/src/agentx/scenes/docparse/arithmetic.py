@@ -31,6 +31,9 @@ def balance(amounts: Sequence[Decimal], entries: Sequence[Entry], end: int, incl
     if not any(entry.value for entry in totals):
         totals = [e for e in entries if e.role == "paid" and e.label.startswith(("total", "amount"))] or totals
     totals.sort(key=lambda entry: (not entry.certain, entry.role != "total", -abs(entry.value), -entry.row))
+    if not totals and amounts:  # the label may be unknown or misread, but lines plus tax are no coincidence
+        taxed = {sum(amounts) + tax for taxes in _tax_readings(entries) if (tax := Sums(None, taxes).tax)}
+        totals = [entry for entry in entries if entry.role is None and entry.row > end and entry.value in taxed]
     if not totals:
         return Sums(None, _tax_readings(entries)[0], "No total was found.")
     if not amounts:

@@ -53,7 +53,8 @@ async def by_model(document: Document, invoice: Invoice, batch: Batch, model: Mo
         return invoice
     # A subtotal adds up too, and so does the total when it is passed off as the only line.
     notation = Notation(batch.decimal or ".", spaced=True)
-    printed = [abs(one.value) for row in rows_in(document) for one in figures_in(row, notation) if one.money]
+    rows = rows_in({page.number: page.rows for page in document.pages})
+    printed = [abs(one.value) for row in rows for one in figures_in(row, notation) if one.money]
     repeats = len(lines) == 1 and not tax.value and printed.count(abs(total.value)) < 2
     if repeats or abs(total.value) < max(printed, default=0) or invoice.total not in (None, total.value):
         return invoice

@@ -1,7 +1,7 @@
 """Amounts that have a label, such as a subtotal or a tax."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import permutations
@@ -33,7 +33,7 @@ class Entry:
         return self.figure.cell.row.index
 
 
-def entries_in(figures: Sequence[Figure], headers: Sequence[int]) -> Iterator[Entry]:
+def entries_in(figures: Sequence[Figure], headers: Container[int]) -> Iterator[Entry]:
     """`figures` are those of one row, and `headers` the rows that head the line items."""
     rates = [abs(figure.value) for figure in figures if figure.percent]
     rate = rates[0] if rates else None
@@ -73,7 +73,7 @@ def _label(figure: Figure, previous: Figure | None) -> tuple[str, list[Cell]]:
     return label.strip(" .:"), cells
 
 
-def _under(figure: Figure, headers: Sequence[int]) -> Entry | None:
+def _under(figure: Figure, headers: Container[int]) -> Entry | None:
     above = figure.cell.stacked(-1)
     if not above or above.row.index in headers or _says_more(figure.cell.plain):
         return None

@@ -29,7 +29,7 @@ def find_number(rows: Sequence[Row]) -> Found[str]:
     for rank, label in enumerate(labels.NUMBERS):
         found = [one for row in rows for cell in row.cells for one in _numbers(cell, label)]
         rivals = list(dict.fromkeys(str(one.value) for one in found if not one.reason))
-        if len(rivals) > 1 and (rank < 2 or len({one.evidence and one.evidence.page for one in found}) > 1):
+        if len(rivals) > 1 and (rank < 3 or len({one.evidence and one.evidence.page for one in found}) > 1):
             return Found(
                 reason=f"There are several numbers: {', '.join(rivals[:5])}. Put each invoice in its own file."
             )
@@ -56,9 +56,9 @@ def _numbers(cell: Cell, label: re.Pattern[str]) -> Iterator[Found[str]]:
             break
 
 
-def find_date(rows: Sequence[Row], table: range, day_first: bool | None) -> Found[datetime.date]:
+def find_date(rows: Sequence[Row], table: set[Cell], day_first: bool | None) -> Found[datetime.date]:
     dates = [one for row in rows for cell in row.cells for one in _dates(cell)]
-    own = [one for one in dates if one.rank < 3 and (one.rank == 0 or one.cells[0].row.index not in table)]
+    own = [one for one in dates if one.rank < 3 and (one.rank == 0 or one.cells[0] not in table)]
     if not own:
         return Found()
     best = min(own, key=lambda one: one.rank)

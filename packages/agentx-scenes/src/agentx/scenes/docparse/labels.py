@@ -36,7 +36,7 @@ INCLUDED = words(
     _WITH, r"includes?|contains|of which|thereof|(?:darin |davon )?enth\w*|davon|dont|di cui|waarvan|含税?"
 )
 TAX_INCLUDED = re.compile(rf"{INCLUDED.pattern}.{{0,14}}\b(?:{_TAX})\b|\b(?:{_TAX}) {INCLUDED.pattern}|(?<!不)含税")
-ENDS_IN_TAX = re.compile(rf"\b(?:{_TAX})\W*$")
+ENDS_IN_SUM = re.compile(rf"\b(?:{_TAX}|discount)\W*$")
 OWED = words(
     r"(?:amount|balance|total|payment|now) (?:now )?(?:due|payable|owing|outstanding)|(?:to|please) pay|"
     r"zu zahlen\w*|zahlbetrag|restbetrag|offener betrag|a payer|a pagar|da pagare|te betalen|te voldoen|应付\w*"
@@ -77,7 +77,7 @@ ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
         words(
             r"sub[ -]?tota[l1i]e?|subtotaal|zwischen(?:summe|total)|sous[ -]total|net|\w*nett?o\w*|h\.?t|warenwert",
             rf"(?:{_WITHOUT})\W+(?:{_TAX}|discount)|after discount|taxable|(?:goods|items?|lines?|merchandise) total",
-            r"total goods|imponibile|base(?: imponible)?|小计|不含税\w*|未税\w*|金额合计|合计金额",
+            r"total goods|^goods$|^merchandise$|imponibile|base(?: imponible)?|小计|不含税\w*|未税\w*|金额合计|合计金额",
         ),
     ),
     ("tax", words(_TAX)),
@@ -133,7 +133,9 @@ COLUMNS: tuple[tuple[Column, re.Pattern[str]], ...] = (
     ),
     (
         "quantity",
-        words(r"[qo0]ty|quantity|units|hours|hrs|days|count|pcs|menge|anz(?:ahl)?|stk|std|stunden|qte|quantite|cant"),
+        words(
+            r"[qo0]ty|(?:no\.?|number) of \w+|quantity|units|hours|hrs|days|count|pcs|menge|anz(?:ahl)?|stk|std|stunden|qte|quantite|cant"
+        ),
     ),
     ("quantity", words(r"cantidad|uds|unidades|q\.?ta|quantita|aantal|uren|数量")),
     ("tax", words(rf"(?:{_TAX})(?:[ -](?:rate|amount|amt|satz|betrag))?|税率")),
@@ -158,11 +160,14 @@ _CREDIT = r"credit (?:note|memo)|gutschrifts?|avoir|nota (?:de|di) credito|factu
 _KIND = r"invoice|inv|receipt|rcpt|rechnungs?|quittungs?|(?:kassen)?(?:beleg|bon)|facture|recu|factura|recibo|ticket|"
 _KIND += r"fattura|ricevuta|scontrino|factuur|kassabon|bill|document[o]?|发票|收据|账单|单据|小票"
 CREDIT_NOTE = words(_CREDIT, "红字发票")
-TITLE = words(_KIND, _CREDIT, "statement|quote|pro ?forma|original|copy|duplicate|paid|overdue|draft")
+TITLE = words(_KIND, _CREDIT, "statement|quote|pro ?forma|original|copy|duplicate|paid|overdue|draft|增值税")
 # From the surest to the least sure.
 NUMBERS = (
     words(rf"(?:{_CREDIT})[ .-]*{_NO}|{_NO}\.? (?:d'|de l')avoir"),
-    words(rf"(?:{_KIND})[ .-]*{_NO}|{_NO}\.? ?(?:de |di |de la )?(?:{_KIND})|re\.?-nr|(?:{_KIND})(?:号码|编号|号)"),
+    words(rf"^(?:{_CREDIT})(?=:? \S)"),
+    words(
+        rf"(?:{_KIND})[ .-]*{_NO}|{_NO}\.? ?(?:de |di |de la )?(?:{_KIND})(?![-/\d])|re\.?-nr|(?:{_KIND})(?:号码|编号|号)"
+    ),
     words(_CREDIT),
     words(rf"(?:{_KIND})(?: ref(?:erence)?)?(?![-/\d])"),
     words(rf"^{_NO}(?![-/]|(?<=n)\d)|^编号|^单号"),

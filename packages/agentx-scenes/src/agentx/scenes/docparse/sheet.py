@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
 from itertools import accumulate
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from agentx.document import Box, Document, Line, find_numbers
+from agentx.document import Box, Line, find_numbers
 
 from ..outcome import Evidence
 from .labels import MONEY_SIGN
@@ -105,16 +105,29 @@ class Figure:
     line: Line
 
 
-def rows_in(document: Document) -> list[Row]:
+def rows_in(pages: Mapping[int, Sequence[Line]]) -> list[Row]:
     rows: list[Row] = []
-    for page in document.pages:
-        for line in page.rows:
+    for number, lines in pages.items():
+        for line in lines:
             # Dots that lead to a value, rules made of dashes and specks on a scan are gaps.
             if words := tuple(word for word in line.words if not re.fullmatch(r"[._=*~-]{2,}|[_~'‘’\"“”]", word.text)):
-                row = Row(page.number, len(rows), Line(words).box, rows)
-                row.cells += [Cell(cell, row) for cell in Line(words).cells]
+                row = Row(number, len(rows), Line(words).box, rows)
+                row.cells += [Cell(cell, row) for cell in _cells(Line(words))]
                 rows.append(row)
     return rows
+
+
+def _cells(line: Line) -> list[Line]:
+    """In a till's fixed-width type, one space can be wider than the line is high."""
+    cells: list[Line] = []
+    for cell in line.cells:
+        words = (*cells[-1].words, *cell.words) if cells else ()
+        letter = sum(word.box.width for word in words) / (sum(len(word.text) for word in words) or 1)
+        if cells and cell.box.left - cells[-1].box.right < 1.85 * letter and cell.text.isascii():
+            cells[-1] = Line(words)
+        else:
+            cells.append(cell)
+    return cells
 
 
 def figures_in(row: Row, notation: Notation) -> Iterator[Figure]:
@@ -149,4 +162,4 @@ def cite(cells: Iterable[Cell]) -> Evidence:
 
 @cache
 def _plain(letter: str) -> str:
-    return unicodedata.normalize("NFD", letter)[0].lower()
+    return "," if letter == ";" else unicodedata.normalize("NFD", letter)[0].lower()

@@ -10,6 +10,7 @@ from .heading import UNSURE
 from .sheet import Cell, Found, Row, cite
 
 _SEPARATOR = re.compile(r" [|·•*«»+-] |[·•|]|, (?!(?i:inc|llc|ltd|llp|s\.?[alr])\b)")
+_AFTER_NAME = re.compile(r"(?:(?<= ltd| llc| inc| plc)|(?<= gmbh| ltd\.| inc\.| b\.v\.)) (?!&)(?=.*\d)")
 _COURTESY = re.compile(
     r"(?:welcome to|thank(?:s| you) for (?:shopping|choosing|dining|visiting)(?: at| with)?|(?:©|\(c\)) ?\d*|名称 ?:|"
     r"(?:company )?name ?:|(?:invoice|receipt) from)? *"
@@ -34,13 +35,9 @@ class _Name(NamedTuple):
         return re.sub(r"\W", "", labels.LEGAL_FORM.sub("", self.plain))
 
 
-def find_supplier(rows: Sequence[Row], table: range) -> Found[str]:
-    cells = [
-        cell
-        for row in rows
-        if row.index not in table and row.page in (rows[0].page, rows[-1].page)
-        for cell in row.cells
-    ]
+def find_supplier(rows: Sequence[Row], table: set[Cell]) -> Found[str]:
+    outer = [row for row in rows if row.page in (rows[0].page, rows[-1].page)]
+    cells = [cell for row in outer for cell in row.cells if cell not in table]
     buyers = list(_labelled(cells, labels.BUYER))
     taken = {name.key for name in buyers}
     theirs = {cell for name in buyers for cell in _block(name.cell)}
@@ -49,7 +46,7 @@ def find_supplier(rows: Sequence[Row], table: range) -> Found[str]:
     payees = [
         name for cell in cells if (at := labels.PAYEE.search(cell.plain)) and (name := _name(cell, at.end(), True))
     ]
-    names = [name for cell in cells if cell not in theirs and (name := _name(cell))]
+    names = [name for cell in cells if cell not in theirs and _legible(cell) and (name := _name(cell))]
     names = [name for name in [*names, *payees] if name.key not in taken]
     if not names:
         return Found()
@@ -62,7 +59,7 @@ def find_supplier(rows: Sequence[Row], table: range) -> Found[str]:
         return (
             min(3, 5 * max(0, name.cell.box.height / usual - 1.1))
             + 1.5 * bool(labels.LEGAL_FORM.search(name.plain))
-            + 2 * (name is names[0] and name.cell.row.index < min(4, table.start or 4))
+            + 2 * (name is names[0] and name.cell.row.index < 4)
             + 0.5 * (name is first)
             + 2 * name.in_a_line
             + 1 * bool(below and re.search(r"\d.*[a-z]{3}|[a-z]{3}.*\d", below.plain) and ":" not in below.plain)
@@ -81,6 +78,10 @@ def find_supplier(rows: Sequence[Row], table: range) -> Found[str]:
     return _found(fuller[0])
 
 
+def _legible(cell: Cell) -> bool:
+    return any(word.confidence is None or word.confidence > 0.6 for word in cell.line.words)
+
+
 def _found(name: _Name, wrapped: bool = False) -> Found[str]:
     text, cells, below = name.text, [name.cell], name.cell.stacked(1)
     if below and not labels.LEGAL_FORM.search(name.plain) and _name(below):
@@ -97,7 +98,7 @@ def _labelled(cells: Sequence[Cell], label: re.Pattern[str]) -> Iterator[_Name]:
         if not (named := label.match(cell.plain)):
             continue
         if not (rest := _DETAILS.match(cell.plain, named.end())):
-            if " " in named[0] and (name := _name(cell, named.end())):
+            if (" " in named[0] or not named[0].isascii()) and (name := _name(cell, named.end())):
                 yield name
         elif rest.end() < len(cell.plain):
             yield from filter(None, [_name(cell, rest.end())])
@@ -119,8 +120,9 @@ def _block(cell: Cell) -> Iterator[Cell]:
 
 
 def _name(cell: Cell, start: int = 0, in_prose: bool = False) -> _Name | None:
-    start += len(re.findall(r"^[ :.]*" + _COURTESY.pattern, cell.plain[start:])[0])
-    cut = _SEPARATOR.search(cell.plain, start + 1)
+    start += len(re.findall(r"^[ :.,]*" + _COURTESY.pattern, cell.plain[start:])[0])
+    cuts = (_SEPARATOR.search(cell.plain, start + 1), _AFTER_NAME.search(cell.plain, start + 1))
+    cut = min(filter(None, cuts), key=re.Match.start, default=None)
     end = cut.start() if cut else len(cell.plain)
     text, plain = cell.text[start:end].strip(" *!"), cell.plain[start:end].strip(" *!")
     legal = labels.LEGAL_FORM.search(plain)
