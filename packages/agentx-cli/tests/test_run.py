@@ -159,6 +159,21 @@ def test_a_small_model_is_not_offered_a_search_for_a_named_file_and_still_blocks
     assert "Use the read_file tool" in json.dumps(llm.requests[0]["messages"][-1])
 
 
+def test_a_small_models_requests_only_grow(cli, llm):
+    llm.replies += [call("read_file", path="notes.txt"), "Read."]
+    cli("run", "-m", "small", "What is in notes.txt?")
+    first, second = (request["messages"] for request in llm.requests)
+    assert second[: len(first)] == first
+
+
+def test_a_bare_model_name_finds_its_providers_saved_key(cli, llm, home, put, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", llm.url)
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    put(home / "credentials.json", {"anthropic": "saved-key"})
+    llm.replies += ["Hi."]
+    assert cli("run", "-m", "claude-sonnet-4-5", "--tools", "read_file", "Hi").code == 0
+
+
 def test_a_large_model_is_offered_everything_installed(cli, llm):
     llm.replies += ["Hi."]
     cli("run", "Hi")

@@ -1,5 +1,5 @@
 """The agentx command and terminal agent."""
 
-from .main import main
+from .dispatch import main
 
 __all__ = ["main"]

@@ -27,7 +27,7 @@ class ModelEntry(Strict):
     @property
     def endpoint(self) -> str:
         """What a key is saved under, so that it only ever goes to the place that it was entered for."""
-        return self.base_url.rstrip("/") if self.base_url else self.model.partition(":")[0]
+        return self.base_url.rstrip("/") if self.base_url else providers.preset_of(self.model).name
 
     def open(self, key: str | None = None) -> Model:
         return providers.model(

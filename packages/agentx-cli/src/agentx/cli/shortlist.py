@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from agentx.components import Model, ModelRequest, RunContext, Text, ToolSpec
+from agentx.components import Content, Model, ModelRequest, RunContext, Text, ToolSpec
 from agentx.runtime import Hook, Permissions
 
 ROOMY_WINDOW = 32_000
@@ -38,12 +38,10 @@ class Shortlist(Hook):
 
     def before_model(self, context: RunContext, request: ModelRequest) -> ModelRequest:
         listed = (spec for spec in request.tools if spec.name not in self._unlisted)
-        request = replace(request, tools=tuple(map(_without_paging, listed) if self._files else listed))
-        if self._files and request.messages[-1].role == "user":
-            *earlier, last = request.messages
-            hint = Text(f'Use the read_file tool on "{self._files[0]}" first.')
-            return replace(request, messages=[*earlier, replace(last, parts=(*last.parts, hint))])
-        return request
+        return replace(request, tools=tuple(map(_without_paging, listed) if self._files else listed))
+
+    def user_input(self, context: RunContext, content: tuple[Content, ...]) -> tuple[Content, ...] | None:
+        return (*content, Text(f'Use the read_file tool on "{self._files[0]}" first.')) if self._files else None
 
 
 def short_files_named(prompt: str, folder: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 from .catalog import Price
 from .factory import model
-from .fallback import fallback
-from .presets import Preset, presets, register
+from .failover import fallback
+from .services import Preset, preset_of, presets, register
 from .settings import Settings
 from .throttle import RateLimit
 
-__all__ = ["Preset", "Price", "RateLimit", "Settings", "fallback", "model", "presets", "register"]
+__all__ = ["Preset", "Price", "RateLimit", "Settings", "fallback", "model", "preset_of", "presets", "register"]

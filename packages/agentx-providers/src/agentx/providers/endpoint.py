@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from agentx.components import AuthenticationFailed
 from agentx.core import InvalidArgument
 
-from .presets import Preset
+from .services import Preset
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,13 +9,13 @@ from agentx.core import InvalidArgument
 
 from .catalog import Listing, Price
 from .endpoint import locate
-from .presets import OPENAI_MODELS, matches, parse
 from .protocols.anthropic import AnthropicCodec
 from .protocols.chat import ChatCodec
 from .protocols.codec import Codec
 from .protocols.gemini import GeminiCodec
 from .protocols.responses import ResponsesCodec
 from .remote import Delivery, RemoteModel
+from .services import OPENAI_MODELS, matches, parse
 from .settings import Settings, require_positive
 from .throttle import RateLimit
 

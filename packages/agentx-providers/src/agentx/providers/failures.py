@@ -19,7 +19,7 @@ from agentx.components import (
 )
 
 from .endpoint import Endpoint
-from .presets import Preset
+from .services import Preset
 
 _OVERFLOW = (
     r"context[_ ]length[_ ]exceeded|prompt (is )?too long|input token count|maximum (context|prompt) length"

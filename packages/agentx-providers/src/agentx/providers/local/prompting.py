@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from agentx.components import Message, ToolCall, ToolSpec, parse_call
+from agentx.components import Message, Text, ToolCall, ToolSpec, parse_call
 
 from ..protocols.codec import NOTHING, Json, result_text
 from ..schemas import as_object
@@ -51,7 +51,7 @@ def write_turns(messages: Sequence[Message], *, remind: bool) -> list[Json]:
         elif calls := message.calls:
             text += OPEN + _text([{"name": call.name, "arguments": call.arguments} for call in calls]) + CLOSE
         elif message.role == "user" and not (turns and turns[-1]["role"] == "user" and len(turns) > 1):
-            question = text[-500:]
+            question = next((part.text for part in message.parts if isinstance(part, Text)), "")[-500:]
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += f"\n\n{text}"
         else:

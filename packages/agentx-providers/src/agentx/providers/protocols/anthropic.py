@@ -25,8 +25,8 @@ from agentx.components import (
 
 from ..failures import Declined, Unusable, reported
 from ..names import alias
-from ..presets import matches
 from ..schemas import Schema
+from ..services import matches
 from .codec import GO_ON, NOTHING, Codec, Decoder, Json, Position, present
 
 THINKING_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576}

@@ -3,8 +3,8 @@
 from agentx.components import Message, ModelRequest, Reasoning, Text, to_openai
 
 from ..names import alias
-from ..presets import matches
 from ..schemas import Schema, strict
+from ..services import matches
 from .chat_reply import ChatDecoder
 from .codec import GO_ON, NOTHING, Codec, Json, Position, present, reasons, result_text
 from .gemini import FOREIGN_SIGNATURE

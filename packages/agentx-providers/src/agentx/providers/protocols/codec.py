@@ -24,8 +24,8 @@ from agentx.core import InvalidArgument
 
 from ..failures import Unusable
 from ..names import alias
-from ..presets import Preset, matches
 from ..schemas import Schema, as_object, ask_for, strict
+from ..services import Preset, matches
 from ..settings import Settings
 
 Json = dict[str, Any]

@@ -21,8 +21,8 @@ from agentx.components import (
 
 from ..failures import Declined, Unusable, reported
 from ..names import alias
-from ..presets import matches
 from ..schemas import Schema
+from ..services import matches
 from .anthropic import THINKING_BUDGETS
 from .codec import GO_ON, NOTHING, Codec, Decoder, Json, Position, present
 

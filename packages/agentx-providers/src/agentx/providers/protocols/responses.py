@@ -21,8 +21,8 @@ from agentx.components import (
 
 from ..failures import Declined, Unusable, reported
 from ..names import alias
-from ..presets import matches
 from ..schemas import Schema, strict
+from ..services import matches
 from .codec import NOTHING, Codec, Decoder, Json, Position, present, reasons, result_text
 
 

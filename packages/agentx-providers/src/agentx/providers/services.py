@@ -176,3 +176,8 @@ def parse(label: str) -> tuple[Preset, str]:
     if not name.strip():
         raise InvalidArgument(f"{label!r} names no model. Write {preset.name}:<model name>.")
     return preset, name.strip()
+
+
+def preset_of(label: str) -> Preset:
+    """The preset that `model(label)` would use."""
+    return parse(label)[0]
