@@ -5,6 +5,7 @@ import textwrap
 from copy import copy
 from decimal import ROUND_HALF_UP, Decimal
 
+from reportlab.lib.colors import HexColor, black, white
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.platypus import Table
@@ -47,6 +48,11 @@ def percent(value, rate):
 
 def later(truth, days):
     return truth.date + datetime.timedelta(days)
+
+
+def shorten(truth, width):
+    for line in truth.lines:
+        line.description = line.description[:width].strip()
 
 
 def retotal(truth, change=0):
@@ -288,6 +294,159 @@ def chinese(t, canvas):
     pen.block(50, f"销售方: {t.supplier}")
 
 
+def banner(truth, canvas):
+    """White on a dark band, the amount due before the lines, and the quantity first."""
+    shorten(truth, 42)
+    symbol = {"USD": "US$", "EUR": "€", "GBP": "£", "CHF": "CHF "}[truth.currency]
+    canvas.setFillColor(HexColor("#1d3557"))
+    canvas.rect(0, 760, 596, 82, fill=1, stroke=0)
+    canvas.setFillColor(white)
+    canvas.setFont("Helvetica-Bold", 19)
+    canvas.drawString(40, 795, truth.supplier)
+    canvas.setFont("Helvetica", 9)
+    canvas.drawString(40, 778, "Unit 4, Harbour Works  |  +44 20 7946 0321")
+    canvas.setFillColor(black)
+    due = later(truth, 21)
+    facts = [
+        ("BILLED TO", truth.customer),
+        ("INVOICE NUMBER", truth.number),
+        ("DATE OF ISSUE", f"{truth.date.day} {truth.date:%b} {truth.date.year}"),
+        ("DUE DATE", f"{due.day} {due:%b} {due.year}"),
+    ]
+    for x, (label, value) in zip((40, 230, 360, 470), facts, strict=True):
+        canvas.setFont("Helvetica-Bold", 8)
+        canvas.drawString(x, 720, label)
+        canvas.setFont("Helvetica", 10)
+        canvas.drawString(x, 705, value)
+    canvas.setFont("Helvetica-Bold", 14)
+    canvas.drawString(40, 660, f"{symbol}{money(truth.total)} due in 21 days")
+    y = 610
+    rows = [
+        (f"{i.quantity:g}", i.description, symbol + money(i.unit_price), symbol + money(i.amount)) for i in truth.lines
+    ]
+    for index, (count, text, rate, amount) in enumerate([("Units", "Service", "Rate", "Line total"), *rows]):
+        canvas.setFont("Helvetica" if index else "Helvetica-Bold", 10)
+        canvas.drawString(40, y, count)
+        canvas.drawString(90, y, text)
+        canvas.drawRightString(455, y, rate)
+        canvas.drawRightString(555, y, amount)
+        y -= 22
+    for label, value in (("Net", truth.subtotal), (f"VAT @ {truth.rate:g}%", truth.tax), ("Amount due", truth.total)):
+        y -= 18
+        canvas.drawString(360, y, label)
+        canvas.drawRightString(555, y, symbol + money(value))
+
+
+def austrian_letter(truth, canvas):
+    """A letter with the customer first, the number and date in its subject, units and shipping."""
+    shorten(truth, 42)
+    truth.currency, shipping = "EUR", Decimal("12.90")
+    truth.tax = ((truth.subtotal + shipping) * truth.rate / 100).quantize(Decimal("0.01"))
+    truth.total = truth.subtotal + shipping + truth.tax
+    canvas.setFont("Times-Roman", 8)
+    canvas.drawString(60, 735, f"{truth.supplier} · Lindengasse 14 · 1070 Wien")
+    canvas.setFont("Times-Roman", 11)
+    for y, text in ((715, truth.customer), (701, "Am Markt 3"), (687, "4020 Linz")):
+        canvas.drawString(60, y, text)
+    canvas.drawRightString(535, 660, "Kundennummer: 40771")
+    canvas.drawRightString(535, 646, f"Lieferdatum: {later(truth, -3):%d.%m.%Y}")
+    canvas.setFont("Times-Bold", 13)
+    canvas.drawString(60, 610, f"Rechnung Nr. {truth.number} vom {truth.date:%d.%m.%Y}")
+    canvas.setFont("Times-Roman", 11)
+    canvas.drawString(60, 585, "Für Ihre Bestellung 88213 berechnen wir:")
+    y = 555
+    rows = [
+        (
+            f"{number}",
+            i.description,
+            f"{i.quantity:g} Stk.".replace(".", ",", i.quantity % 1 != 0),
+            money(i.unit_price, ".", ","),
+            money(i.amount, ".", ","),
+        )
+        for number, i in enumerate(truth.lines, 1)
+    ]
+    for row in [("Pos.", "Bezeichnung", "Menge", "Einzelpreis", "Betrag EUR"), *rows]:
+        canvas.drawString(60, y, row[0])
+        canvas.drawString(92, y, row[1])
+        for x, text in zip((380, 460, 535), row[2:], strict=True):
+            canvas.drawRightString(x, y, text)
+        y -= 17
+    canvas.line(60, y + 8, 535, y + 8)
+    sums = [
+        ("Warenwert", truth.subtotal),
+        ("Versandkosten", shipping),
+        (f"zzgl. {truth.rate:g} % USt.".replace(".", ",", truth.rate % 1 != 0), truth.tax),
+    ]
+    for label, value in [*sums, ("Rechnungsbetrag", truth.total)]:
+        y -= 16
+        canvas.drawString(330, y, label)
+        canvas.drawRightString(535, y, f"{money(value, '.', ',')} €")
+    canvas.drawString(60, y - 40, f"Zahlbar bis {later(truth, 14):%d.%m.%Y} ohne Abzug.")
+    canvas.setFont("Times-Roman", 8)
+    canvas.drawCentredString(297, 50, f"{truth.supplier} · UID ATU00000000 · Firmenbuch 000000a")
+
+
+def typewriter(truth, canvas):
+    """One fixed-width column of text, with dotted leaders."""
+    shorten(truth, 42)
+    lines = [truth.supplier.center(76), "PO Box 118".center(76), "=" * 76, ""]
+    lines += [
+        f"Sold to ......: {truth.customer}",
+        f"Invoice ......: {truth.number}",
+        f"Dated ........: {truth.date:%Y/%m/%d}",
+    ]
+    lines += [
+        "Your PO ......: 55-0192",
+        f"Currency .....: {truth.currency}",
+        "",
+        f"{'ITEM':44}{'QTY':>6}{'EACH':>12}{'EXTENDED':>14}",
+        "-" * 76,
+    ]
+    lines += [f"{i.description:44}{i.quantity:>6g}{money(i.unit_price):>12}{money(i.amount):>14}" for i in truth.lines]
+    lines.append("-" * 76)
+    for label, value in (("SUB-TOTAL", truth.subtotal), ("SALES TAX", truth.tax), ("INVOICE TOTAL", truth.total)):
+        lines.append(f"{label + ' ':.<22}{money(value):>14}".rjust(76))
+    text = canvas.beginText(48, 780)
+    text.setFont("Courier", 10.5, 15)
+    for line in [*lines, "", "Net 30. Late payments bear 1.5% a month."]:
+        text.textLine(line)
+    canvas.drawText(text)
+
+
+def side_panel(truth, canvas):
+    """Landscape, with the parties and facts down a panel beside the table, and the sums in one row."""
+    shorten(truth, 42)
+    canvas.setPageSize((842, 595))
+    panel = [
+        ("Invoice to", truth.customer),
+        ("Issued by", truth.supplier),
+        ("Invoice #", truth.number),
+        ("Invoice date", f"{truth.date:%b} {truth.date.day}, {truth.date.year}"),
+        ("Account #", "77-4410"),
+    ]
+    canvas.setFont("Helvetica-Bold", 26)
+    canvas.drawString(36, 535, "Invoice")
+    for index, (label, value) in enumerate(panel):
+        canvas.setFont("Helvetica-Bold", 9)
+        canvas.drawString(36, 480 - 52 * index, label)
+        canvas.setFont("Helvetica", 11)
+        canvas.drawString(36, 465 - 52 * index, value)
+    canvas.line(245, 40, 245, 555)
+    y = 480
+    rows = [(i.description, money(i.unit_price), f"{i.quantity:g}", money(i.amount)) for i in truth.lines]
+    for index, row in enumerate([("Description", "Unit price", "Quantity", f"Amount ({truth.currency})"), *rows]):
+        canvas.setFont("Helvetica" if index else "Helvetica-Bold", 10)
+        canvas.drawString(270, y, row[0])
+        for x, text in zip((620, 700, 806), row[1:], strict=True):
+            canvas.drawRightString(x, y, text)
+        y -= 23
+    for x, label, value in ((560, "Subtotal", truth.subtotal), (680, "Tax", truth.tax), (806, "Total", truth.total)):
+        canvas.setFont("Helvetica-Bold", 9)
+        canvas.drawRightString(x, 90, label)
+        canvas.setFont("Helvetica", 13)
+        canvas.drawRightString(x, 70, money(value))
+
+
 LAYOUTS = {
     layout.__name__: layout
     for layout in (
@@ -303,5 +462,9 @@ LAYOUTS = {
         swiss,
         untaxed,
         chinese,
+        banner,
+        austrian_letter,
+        typewriter,
+        side_panel,
     )
 }

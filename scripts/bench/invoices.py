@@ -126,7 +126,7 @@ def misses(truth: Truth, invoice) -> dict:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layouts", default=Path(__file__).with_name("invoice_layouts.py"))
-    parser.add_argument("--count", type=int, default=36)
+    parser.add_argument("--count", type=int, default=48)
     parser.add_argument("--seed", default="1")
     parser.add_argument("--scans", type=float, default=0.3, help="the share that is scanned")
     parser.add_argument("--keep", type=Path, help="write the invoices to this new folder")

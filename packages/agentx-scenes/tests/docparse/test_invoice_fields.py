@@ -57,6 +57,9 @@ def test_a_skewed_noisy_receipt_is_read(bench, folder):
             "12.2",
             "100",
         ),
+        ("Total (incl. 16.67 VAT) | 100.00", "16.67", "100"),
+        ("Total VAT included | 16.67; Total | 100.00", "16.67", "100"),
+        ("Tax (10% on 100.00) | 10.00; Total | 110.00", "10", "110"),
         ("Total | 100.00; Paid | 100.00; Balance due | 0.00", "0", "100"),
         ("Total | 100.00; Previous balance | 30.00; Total due | 130.00", "0", "100"),
         ("Subtotal | 100.00; Tax | 8.00; Total | 108.00; Tip | 20.00; Grand total | 128.00", "8", "128"),
@@ -147,6 +150,20 @@ def test_dates_are_settled_or_left_open(parse, heading, options, date):
 def test_currencies(parse, remark, total, options, currency):
     invoice = parse(f"{WHO}Date: 2025-03-04; {remark}; {TABLE}Total | {total}", **options)
     assert (invoice.currency, invoice.valid) == (currency, bool(currency))
+
+
+@pytest.mark.parametrize(
+    ("table", "tax", "amounts"),
+    [
+        ("Item | Qty | Price | Tax | Total; Tea | 2 | 3.00 | 1.20 | 7.20; Total | 7.20", "1.20", ["7.20"]),
+        ("Item | Qty | Price | Disc % | Amount; Tea | 2 | 3.00 | 10 | 5.40; Total | 5.40", "0", ["5.40"]),
+        ("Item | Qty | Price; Tea | 2 | 3.00; Cake | 1 | 4.00; Total | 10.00", "0", ["6.00", "4.00"]),
+        ("Item | Qty | Price; Tea | 2 | 6.00; Cake | 1 | 4.00; Total | 10.00", "0", ["6.00", "4.00"]),
+    ],
+)
+def test_what_columns_mean_follows_from_the_sums(parse, table, tax, amounts):
+    invoice = parse(HEAD + table)
+    assert (invoice.reasons, invoice.tax, [str(line.amount) for line in invoice.lines]) == ({}, Decimal(tax), amounts)
 
 
 def test_a_mark_before_three_digits_needs_settling(parse):

@@ -1,14 +1,14 @@
 """Trying the ways to read a document's amounts, and keeping the one that adds up."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
 
 from . import labels
 from .arithmetic import Sums, balance
-from .columns import Header, header_of, in_table
+from .columns import Header, header_of, in_table, with_amounts
 from .entries import Entry, entries_in
 from .items import Draft, assemble
 from .model import Item
@@ -51,9 +51,10 @@ def find_amounts(rows: Sequence[Row], decimal: Literal[".", ","] | None) -> Amou
 def _best(rows: Sequence[Row], mark: Literal[".", ","], cents: bool) -> Amounts:
     headers = {row.index: header for row in rows if (header := header_of(row))}
     failed: list[Amounts] = []
-    for by_columns in (True, False) if headers else (False,):
+    whole = {index: with_amounts(header) for index, header in headers.items()}
+    for columns in [whole] * bool(headers) + [headers] * (whole != headers) + [{}]:
         for spaced in (True, False):
-            drafts, entries = _sorted_out(rows, Notation(mark, spaced), headers, by_columns, cents)
+            drafts, entries = _sorted_out(rows, Notation(mark, spaced), headers, columns, cents)
             tried = []
             for end, certain in _ends(drafts, entries, rows):
                 reading = _reading(rows, _body(drafts, entries, end), entries, end, headers)
@@ -68,7 +69,7 @@ def _best(rows: Sequence[Row], mark: Literal[".", ","], cents: bool) -> Amounts:
 
 
 def _sorted_out(
-    rows: Sequence[Row], notation: Notation, headers: dict[int, Header], by_columns: bool, cents: bool
+    rows: Sequence[Row], notation: Notation, headers: Collection[int], columns: dict[int, Header], cents: bool
 ) -> tuple[list[Draft], list[Entry]]:
     """The rows that could be line items, and the amounts that could be sums. Some are both."""
     start, header = min(headers, default=-1), Header()
@@ -77,8 +78,8 @@ def _sorted_out(
         figures = list(figures_in(row, notation))
         if not cents and figures and figures[-1].end == len(row.cells[-1].plain) and len(row.cells) > 1:
             figures[-1] = replace(figures[-1], money=not figures[-1].percent)
-        header = headers.get(row.index, header)
-        draft = in_table(row, figures, header, cents) if header and by_columns else in_receipt(row, figures)
+        header = columns.get(row.index, header)
+        draft = in_table(row, figures, header, cents) if header else in_receipt(row, figures)
         own = list(entries_in(figures, headers))
         is_sum = any(entry.certain and entry.role in _SUMS for entry in own)
         counted = row.index > start and draft.quantity and draft.amount is not None
@@ -100,6 +101,9 @@ def _reading(
     remarks = (text for row in rows if not re.search(r"\d[.,]\d\d(?! ?%)", text := row.plain))
     included = any(map(labels.TAX_INCLUDED.search, remarks))
     sums, lines = balance(list(priced.values()), rest, end, included), assemble(body, bool(headers))
+    if not (sums.taxes or sums.problem):  # it may be printed only line by line
+        taxed = [draft.tax for draft in body if draft.tax and draft.amount]
+        sums = replace(sums, taxes=[Entry("tax", "", figure, (figure.cell,)) for figure in taxed])
     faults = (
         f'The line "{draft.text}" does not add up: {draft.quantity} x {draft.price} is not {draft.amount}.'
         for draft in body

@@ -1,7 +1,7 @@
 """Finding the total that the lines, adjustments and taxes add up to, and accounting for every other total."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import accumulate, product
 
@@ -22,17 +22,22 @@ class Sums:
 
     @property
     def tax(self) -> Decimal:
-        return sum((entry.value for entry in self.taxes), ZERO)
+        return sum((entry.value for entry in self.taxes), Decimal())
 
 
 def balance(amounts: Sequence[Decimal], entries: Sequence[Entry], end: int, included: bool) -> Sums:
     """The line items end before the row `end`. With `included`, the document says that prices include tax."""
+    largest = max((abs(entry.value) for entry in entries if entry.role == "total"), default=ZERO)
+    # "Total VAT included" is the total on one receipt, and the tax on another.
+    small = [entry for entry in entries if entry.role == "total" and 3 * abs(entry.value) < largest]
+    taxes = {entry for entry in small if labels.TAX_INCLUDED.search(f"{entry.label} {entry.figure.cell.plain}")}
+    entries = [replace(entry, role="tax", label="included") if entry in taxes else entry for entry in entries]
     totals = [entry for entry in entries if entry.role in ("total", "due")]
     if not any(entry.value for entry in totals):
         totals = [e for e in entries if e.role == "paid" and e.label.startswith(("total", "amount"))] or totals
     totals.sort(key=lambda entry: (not entry.certain, entry.role != "total", -abs(entry.value), -entry.row))
     if not totals and amounts:  # the label may be unknown or misread, but lines plus tax are no coincidence
-        taxed = {sum(amounts) + tax for taxes in _tax_readings(entries) if (tax := Sums(None, taxes).tax)}
+        taxed = {sum(amounts) + tax for way in _tax_readings(entries) if (tax := Sums(None, way).tax)}
         totals = [entry for entry in entries if entry.role is None and entry.row > end and entry.value in taxed]
     if not totals:
         return Sums(None, _tax_readings(entries)[0], "No total was found.")

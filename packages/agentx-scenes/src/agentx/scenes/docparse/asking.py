@@ -62,5 +62,6 @@ async def by_model(document: Document, invoice: Invoice, batch: Batch, model: Mo
 
 
 def _found(finding: Finding) -> Found[Any]:
-    where = finding.evidence
-    return Found(finding.value, where and Evidence(source="", quote=where.quote, page=where.page, box=where.box))
+    if not (where := finding.evidence):
+        return Found()
+    return Found(finding.value, Evidence(source="", quote=where.quote, page=where.page, box=where.box))

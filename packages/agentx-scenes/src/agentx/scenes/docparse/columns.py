@@ -10,7 +10,7 @@ from agentx.document import Box
 from . import labels
 from .items import Draft, factors, without
 from .labels import Column
-from .sheet import Figure, Row, overlap
+from .sheet import Cell, Figure, Row, overlap
 
 Header = list[tuple[Column, Box]]
 
@@ -22,89 +22,110 @@ def header_of(row: Row) -> Header:
     columns: Header = []
     unknown = []
     for cell in (cell for cell in row.cells if not re.search(r"\d{3}|:.", cell.plain)):
-        found = sorted(
-            (named.start(), -named.end(), order, kind)
-            for order, (kind, pattern) in enumerate(labels.COLUMNS)
-            for named in pattern.finditer(cell.plain)
-        )
-        own: Header = []
-        reached = 0
-        for start, end, _, kind in found:
-            follows = own and (kind in (own[-1][0], "other") or {kind, own[-1][0]} <= {"item", "description"})
-            if (
-                start >= reached
-                and not follows
-                and not re.search(r"(?:cl|kl|of|per|/|\()\W*$", cell.plain[:start] if own else "")
-            ):
-                own.append((kind, cell.part(start, -end).box))
-            reached = max(reached, -end)
-        if len(cell.line.words) > 2 * len(own) + 3:
-            own = []
-        unknown += [len(columns)] * (not own and len(cell.text) > 3)
-        columns += own if len(own) > 1 else [(own[0][0] if own else "other", cell.box)]
-    kinds = {kind for kind, _ in columns}
-    if not (kinds & {"description", "item", "quantity"} and kinds & {"amount", "price"}):
+        named = _named(cell)
+        unknown += [len(columns)] * (not named and len(cell.text) > 3)
+        columns += named if len(named) > 1 else [(named[0][0] if named else "other", cell.box)]
+    kinds = [kind for kind, _ in columns]
+    if not ({"description", "item", "quantity"} & {*kinds} and {"amount", "price"} & {*kinds}):
         return []
-    if not kinds & {"description", "item"} and unknown:
-        columns[unknown[0]] = ("description", columns[unknown[0]][1])
-    elif unknown[:1] == [0] and columns[1][1].left - columns[0][1].right > 3 * row.box.height:
-        del columns[0]  # it belongs to a side panel
-    renamed: dict[Column, Column] = {"item": "other" if "description" in kinds else "description"}
-    columns = [(renamed.get(kind, kind), box) for kind, box in columns]
-    if "amount" not in kinds and (
-        columns[-1][0] == "other" or "quantity" not in kinds or sum(k == "price" for k, _ in columns) > 1
-    ):
-        last = max(index for index, (kind, _) in enumerate(columns) if kind in ("price", "other"))
-        columns[last] = ("amount", columns[last][1])
-    return columns
+    kinds = [("other" if "description" in kinds else "description") if kind == "item" else kind for kind in kinds]
+    if "amount" not in kinds and (kinds[-1] == "other" or "quantity" not in kinds or kinds.count("price") > 1):
+        kinds[max(index for index, kind in enumerate(kinds) if kind in ("price", "other"))] = "amount"
+    if "description" not in kinds and unknown:
+        kinds[unknown[0]] = "description"
+    header = [(kind, box) for kind, (_, box) in zip(kinds, columns, strict=True)]
+    apart = columns[1][1].left - columns[0][1].right > 3 * row.box.height
+    in_a_side_panel = apart and kinds[0] == "other" and (unknown[:1] == [0] or labels.TITLE.match(row.plain))
+    return header[1:] if in_a_side_panel else header
+
+
+def with_amounts(header: Header) -> Header:
+    """A price with no amount beside it may be meant for the whole line."""
+    lacking = all(kind != "amount" for kind, _ in header)
+    return [("amount" if lacking and kind == "price" else kind, box) for kind, box in header]
+
+
+def _named(cell: Cell) -> Header:
+    """Narrow columns may run into one cell."""
+    found = sorted(
+        (name.start(), -name.end(), order, kind)
+        for order, (kind, pattern) in enumerate(labels.COLUMNS)
+        for name in pattern.finditer(cell.plain)
+    )
+    named: Header = []
+    reached = 0
+    for start, end, _, kind in found:
+        goes_on = named and (
+            kind in (named[-1][0], "other")
+            or {kind, named[-1][0]} <= {"item", "description"}
+            or re.search(r"(?:cl|kl|of|per|/|\()\W*$", cell.plain[:start])
+        )
+        if start >= reached and not goes_on:
+            named.append((kind, cell.part(start, -end).box))
+        reached = max(reached, -end)
+    return named if len(cell.line.words) <= 2 * len(named) + 3 else []
 
 
 def in_table(row: Row, figures: Sequence[Figure], header: Header, cents: bool) -> Draft:
     """Figures belong to the column that they stand under."""
     placed: dict[Column, list[Figure]] = {}
-    texts, cells = [], []
-    inside = [cell for cell in row.cells if cell.box.right > header[0][1].left - cell.box.height]
-    # What stands to the left is a side panel, or a short description under a centred heading.
-    described = any(kind == "description" and overlap(cell.box, box) > 0 for kind, box in header for cell in inside)
-    centred = inside and header[0][0] == "description" and not described
-    for cell in row.cells[-len(inside) - 1 :] if centred else inside:
+    draft = Draft(row, "", [])
+    for cell in _inside(row, header):
         own = [figure for figure in figures if figure.cell is cell]
-        kind, box = _column(cell.box, header)
-        in_description = any(name == "description" and overlap(cell.box, over) > 0 for name, over in header)
-        if in_description or len(without(cell, own)) > 8 or not own:
-            # Words may run up to a figure, with no gap to part them.
+        if _describes(cell, header) or len(without(cell, own)) > 8 or not own:
+            # Words may run up to a figure and its unit, with no gap to part them.
             own = [figure for figure in own if _at_an_edge(figure, own) and _stands_under(figure, header)]
-            if in_description or overlap(cell.box, box) <= 0 or len(cell.text) > 16:
-                texts.append(without(cell, own))
-                cells.append(cell)
+            end = min((figure.start for figure in own if figure.start), default=len(cell.text))
+            text = without(cell, own, end=end)
+            astray = overlap(cell.box, _column(cell.box, header)[1]) <= 0 or len(cell.text) > 16
+            if (astray or _describes(cell, header)) and re.search(r"\w", text):
+                draft.text, draft.cells = f"{draft.text} {text}".strip(), [*draft.cells, cell]
         for figure in own:
             kind = _column(figure.line.box, [column for column in header if column[0] != "description"])[0]
-            placed.setdefault("tax" if figure.percent else kind, []).append(figure)
-    for kind in ("price", "amount") if cents else ():
-        placed[kind] = list(map(_with_cents, placed.get(kind, [])))
-    placed = {kind: own for kind, own in placed.items() if own}
-    draft = Draft(row, " ".join(text for text in texts if re.search(r"\w", text)), cells)
-    quantity, price = (placed[kind][0] if kind in placed else None for kind in ("quantity", "price"))
-    draft.quantity, draft.price = quantity and quantity.value, price and price.value
-    draft.others = [*placed.get("discount", []), *placed.get("tax", [])]
-    for amount in placed.get("amount", []):
-        draft.amount = amount.value
-        if draft.price is not None and draft.multiplies:
-            break
-    if draft.amount is None and price and all(kind != "amount" for kind, _ in header):
-        draft.amount, draft.price = draft.price, None
-    if draft.amount and not (quantity and price):  # a column's name may be unknown or misread
-        spare = [one for kind in ("quantity", "price", "other", "amount") for one in placed.get(kind, [])]
-        if pair := factors([one for one in spare if one is not placed.get("amount", [price])[-1]], draft.amount):
-            quantity, price = pair
-            draft.quantity, draft.price = quantity.value, price.value
-    if draft.amount and draft.price and row.cells[0].line.confidence and any(kind == "quantity" for kind, _ in header):
-        # OCR drops and mistakes lone digits.
-        unsure = not quantity or (not draft.multiplies and (quantity.line.confidence or 0) < 0.9)
-        unsure = unsure or draft.quantity == -draft.amount / draft.price > 0
-        if unsure and draft.amount % draft.price == 0:
-            draft.quantity = Decimal(int(draft.amount / draft.price))
+            mended = _with_cents(figure) if cents and kind in ("price", "amount") else figure
+            placed.setdefault("tax" if figure.percent else kind, []).append(mended)
+    _fill(draft, placed, [kind for kind, _ in header])
     return draft
+
+
+def _fill(draft: Draft, placed: dict[Column, list[Figure]], kinds: list[Column]) -> None:
+    quantity, price = (placed[kind][0] if kind in placed else None for kind in ("quantity", "price"))
+    amounts = placed.get("amount", [])
+    if price and "amount" not in kinds:
+        amounts = [replace(price, value=price.value * (quantity.value if quantity else 1))]
+    if amounts and not (quantity and price):  # a column's name may be unknown or misread
+        spare = [one for own in placed.values() for one in own if one is not amounts[-1] and not one.percent]
+        quantity, price = factors(spare, amounts[-1].value) or (quantity, price)
+    draft.quantity, draft.price = quantity.value if quantity else None, price.value if price else None
+    draft.others = [*placed.get("discount", []), *placed.get("tax", [])]
+    added = amounts[-1].value - quantity.value * price.value if amounts and quantity and price else None
+    draft.tax = next((one for one in placed.get("tax", []) if one.money and one.value == added), None)
+    for amount in amounts:
+        draft.amount = amount.value
+        if price and draft.multiplies:
+            break
+    if not (price and price.value and price.line.confidence is not None):
+        return
+    # OCR drops and mistakes figures, lone digits most of all. The sums will show whether a restored amount is right.
+    if draft.amount and draft.amount % price.value == 0:
+        count = Decimal(int(draft.amount / price.value))
+        if not quantity or (
+            not draft.multiplies and ((quantity.line.confidence or 0) < 0.9 or quantity.value == -count)
+        ):
+            draft.quantity = count
+    if quantity and price.money and (not amounts or not (draft.multiplies or (amounts[-1].line.confidence or 0) > 0.7)):
+        draft.amount = round(quantity.value * price.value, 2)
+
+
+def _inside(row: Row, header: Header) -> list[Cell]:
+    """What stands to the left of the header is a side panel, or a short description under a centred heading."""
+    inside = [cell for cell in row.cells if cell.box.right > header[0][1].left - cell.box.height]
+    centred = inside and header[0][0] == "description" and not any(_describes(cell, header) for cell in inside)
+    return row.cells[-len(inside) - 1 :] if centred else inside
+
+
+def _describes(cell: Cell, header: Header) -> bool:
+    return any(kind == "description" and overlap(cell.box, box) > 0 for kind, box in header)
 
 
 def _with_cents(figure: Figure) -> Figure:
@@ -118,14 +139,11 @@ def _column(box: Box, header: Header) -> tuple[Column, Box]:
 
 
 def _stands_under(figure: Figure, header: Header) -> bool:
-    kind, box = _column(figure.line.box, header)
-    return (
-        kind != "description"
-        and overlap(figure.line.box, box) > 0
-        and (figure.money or kind not in ("price", "amount"))
-    )
+    (kind, box), following = _column(figure.line.box, header), figure.cell.beside(1)
+    if kind == "description" or (following and overlap(following.box, box) > 0):
+        return False
+    return overlap(figure.line.box, box) > 0 and (figure.money or kind not in ("price", "amount"))
 
 
 def _at_an_edge(figure: Figure, own: list[Figure]) -> bool:
-    rest = without(figure.cell, own, figure.end)
-    return figure.start == 0 or len(rest) < 3
+    return figure.start == 0 or bool(re.fullmatch(r"\S{0,6}", without(figure.cell, own, figure.end)))

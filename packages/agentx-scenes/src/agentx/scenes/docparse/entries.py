@@ -41,6 +41,9 @@ def entries_in(figures: Sequence[Figure], headers: Container[int]) -> Iterator[E
     for figure in figures:
         if figure.money:
             label, cells = _label(figure, groups[-1][2][-1] if groups else None)
+            if groups and re.search(r"\([^)]*$", groups[-1][0]) and _role(groups[-1][0]) == "total":
+                # Total (incl. 1.67 VAT) 10.00
+                label, cells = f"{groups[-1][0]} {label}", [*groups[-1][1], *cells]
             if groups and not _says_more(label) and not _role(label):
                 groups[-1][2].append(figure)
             else:

@@ -10,10 +10,10 @@ from agentx.document import find_dates
 from . import labels
 from .sheet import Cell, Found, Row, cite
 
-UNSURE = 0.4
+UNSURE = 0.6
 """OCR's confidence below which a value that no arithmetic checks goes to review."""
 _IDENTIFIER = re.compile(
-    r"[ .:#°-]*(?:(?i:no|nr)[ .:]+)?((?:[A-Z]{1,4} (?=\d))?[^\s:,;()]*\d[^\s,;()]*(?: \d{3,}\b(?![-./:]))*)"
+    r"[ .:>#°-]*(?:(?i:no|nr)[ .:]+)?((?:[A-Z]{1,4} (?=\d))?[^\s:,;()]*\d[^\s,;()]*(?: \d{3,}\b(?![-./:]))*)"
 )
 _FORMULA = re.compile(r"[ :]*([=+@].+)")
 
@@ -51,8 +51,7 @@ def _numbers(cell: Cell, label: re.Pattern[str]) -> Iterator[Found[str]]:
             is_date = re.fullmatch(r"\d+([-./])\w+\1\d+|\d\d?\w{0,2}", value) and find_dates(value + rest[:16])
             if is_date or re.fullmatch(r"\W?[\d,.]+[.,]\d\d", value) or (alone and re.match(r" [a-z]{4}", rest)):
                 continue
-            unsure = (place.part(*found.span(1)).confidence or 1) < UNSURE
-            yield Found(value, cite([cell, place]), f"OCR is unsure of the number {value}." * unsure)
+            yield Found(value, cite([cell, place]), doubt("number", place, value))
             break
 
 
@@ -72,8 +71,14 @@ def find_date(rows: Sequence[Row], table: set[Cell], day_first: bool | None) -> 
     if len(readings) > 1:
         ways = " or ".join(map(str, sorted(readings)))
         return Found(None, evidence, f"The date {best.text} is ambiguous: {ways}. Give --day-first or --no-day-first.")
-    unsure = (best.cells[0].line.words[-1].confidence or 1) < UNSURE
-    return Found(min(readings), evidence, f"OCR is unsure of the date {best.text}." * unsure)
+    return Found(min(readings), evidence, doubt("date", best.cells[0], best.text))
+
+
+def doubt(name: str, cell: Cell, text: str) -> str:
+    """A reason for review, if OCR was unsure of `text` in the cell."""
+    start = cell.text.find(text)
+    confidence = cell.part(start, start + len(text)).confidence
+    return f"OCR is unsure of the {name} {text}." if confidence is not None and confidence < UNSURE else ""
 
 
 def _dates(cell: Cell) -> Iterator[_Dated]:

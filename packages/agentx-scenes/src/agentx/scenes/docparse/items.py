@@ -22,6 +22,8 @@ class Draft:
     quantity: Decimal | None = None
     price: Decimal | None = None
     others: list[Figure] = field(default_factory=list)
+    tax: Figure | None = None
+    """Tax that the row itself adds to its price."""
 
     @property
     def multiplies(self) -> bool:
@@ -62,11 +64,10 @@ def assemble(drafts: Sequence[Draft], headed: bool) -> list[Item]:
         elif last and not last.text:
             up = [draft for draft in up if draft not in down[:1]]
         for detail in between:
-            for owner in (first, last):
-                if owner and owner.price is None and detail.quantity and detail.price and owner.amount is not None:
-                    if abs(detail.quantity * detail.price - owner.amount) <= CENT:
-                        owner.quantity, owner.price = detail.quantity, detail.price
-                        break
+            product = (detail.quantity or Decimal()) * (detail.price or Decimal())
+            owners = [one for one in (first, last) if one and one.amount and abs(one.amount - product) <= CENT]
+            if owner := next((one for one in owners if one.price is None), None):
+                owner.quantity, owner.price = detail.quantity, detail.price
         if first:
             parts[above] += up
         if last:
@@ -105,9 +106,9 @@ def factors(figures: Sequence[Figure], amount: Decimal) -> tuple[Figure, Figure]
     return None
 
 
-def without(cell: Cell, figures: Sequence[Figure], start: int = 0) -> str:
+def without(cell: Cell, figures: Sequence[Figure], start: int = 0, end: int | None = None) -> str:
     letters = list(cell.text)
     for figure in figures:
         if figure.cell is cell:
             letters[figure.start : figure.end] = " " * (figure.end - figure.start)
-    return " ".join(re.sub(r"\.{3,}", " ", "".join(letters[start:])).split())
+    return " ".join(re.sub(r"\.{3,}", " ", "".join(letters[start:end])).split())

@@ -77,7 +77,8 @@ ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
         words(
             r"sub[ -]?tota[l1i]e?|subtotaal|zwischen(?:summe|total)|sous[ -]total|net|\w*nett?o\w*|h\.?t|warenwert",
             rf"(?:{_WITHOUT})\W+(?:{_TAX}|discount)|after discount|taxable|(?:goods|items?|lines?|merchandise) total",
-            r"total goods|^goods$|^merchandise$|imponibile|base(?: imponible)?|小计|不含税\w*|未税\w*|金额合计|合计金额",
+            r"total goods|^goods$|^merchandise$|imponibile|base(?: imponible)?",
+            r"小计|不含税\w*|未税\w*|金额合计|合计金额",
         ),
     ),
     ("tax", words(_TAX)),
@@ -97,8 +98,10 @@ ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
     ("total", words(_TOTAL)),
 )
 FILLER = words(
-    r"amount|invoice|order|sales?|state|local|city|county|grand|final|current|charges?|costs?|rate|standard|reduced|zero",
-    r"credit|refund|less|plus|add|and|of|on|at|to|the|this|from|next|previous|page|in|value|price|betrag|zzgl|abzgl|auf",
+    r"amount|invoice|order|sales?|state|local|city|county|grand",
+    r"final|current|charges?|costs?|rate|standard|reduced|zero",
+    r"credit|refund|less|plus|add|and|of|on|at|to|the|this|from",
+    r"next|previous|page|in|value|price|betrag|zzgl|abzgl|auf",
     r"aus|montant|general|de|du|sur|importe|factura|cuota|importo|documento|fattura|complessivo|bedrag|over|hoog|laag",
     r"[a-z]|金额|人民币",
     _WITH,
@@ -112,7 +115,8 @@ COLUMNS: tuple[tuple[Column, re.Pattern[str]], ...] = (
         "other",
         words(
             r"(?:item|product|part|art(?:ikel|icle)?)[ .-]*(?:no|nr|nummer|number|code|id|#)|pos(?:ition)?|sku|code",
-            r"codigo|codice|ref\w*|no|nr|#|date|datum|fecha|data|uom|einheit|unite|unidad|eenheid|hsn|序号|单位|规格\w*",
+            r"codigo|codice|ref\w*|no|nr|#|date|datum|fecha|data",
+            r"uom|einheit|unite|unidad|eenheid|hsn|序号|单位|规格\w*",
         ),
     ),
     (
@@ -126,7 +130,8 @@ COLUMNS: tuple[tuple[Column, re.Pattern[str]], ...] = (
     (
         "amount",
         words(
-            r"(?:line |net |gross |total |sub|ext\w*\.? )?(?:total|amount)(?: price| cost)?|ext\w*\.?(?: price)?|amt|net",
+            r"(?:line |net |gross |total |sub|ext\w*\.? )?(?:total|amount)(?: price| cost)?",
+            r"ext\w*\.?(?: price)?|amt|net",
             r"value|sum|charges?|fees?|gross|netto|brutto|gesamt\w*|betrag|summe|prix total|montant|importe|importo",
             r"totale|bedrag|totaal|subtotaal|金额|小计|合计|总价",
         ),
@@ -134,7 +139,8 @@ COLUMNS: tuple[tuple[Column, re.Pattern[str]], ...] = (
     (
         "quantity",
         words(
-            r"[qo0]ty|(?:no\.?|number) of \w+|quantity|units|hours|hrs|days|count|pcs|menge|anz(?:ahl)?|stk|std|stunden|qte|quantite|cant"
+            r"[qo0]ty|(?:no\.?|number) of \w+|quantity|units|hours|hrs|days|count|pcs",
+            r"menge|anz(?:ahl)?|stk|std|stunden|qte|quantite|cant",
         ),
     ),
     ("quantity", words(r"cantidad|uds|unidades|q\.?ta|quantita|aantal|uren|数量")),
@@ -166,13 +172,17 @@ NUMBERS = (
     words(rf"(?:{_CREDIT})[ .-]*{_NO}|{_NO}\.? (?:d'|de l')avoir"),
     words(rf"^(?:{_CREDIT})(?=:? \S)"),
     words(
-        rf"(?:{_KIND})[ .-]*{_NO}|{_NO}\.? ?(?:de |di |de la )?(?:{_KIND})(?![-/\d])|re\.?-nr|(?:{_KIND})(?:号码|编号|号)"
+        rf"(?:{_KIND})[ .-]*{_NO}|{_NO}\.? ?(?:de |di |de la )?(?:{_KIND})(?![-/\d])",
+        rf"re\.?-nr|(?:{_KIND})(?:号码|编号|号)",
     ),
     words(_CREDIT),
     words(rf"(?:{_KIND})(?: ref(?:erence)?)?(?![-/\d])"),
-    words(rf"^{_NO}(?![-/]|(?<=n)\d)|^编号|^单号"),
+    words(rf"(?:^|(?<=[·•,\d] )){_NO}(?![-/]|(?<=n)\d)|^编号|^单号"),
     re.compile(r"(?<![\w-])(?=(?:inv|rcpt|rec|fac)[-/]?\d)"),
-    words(rf"(?:trans(?:action)?|txn|check|sale)(?:[ .]*{_NO})?|^(?:our )?ref(?:erence)?(?:[ .]*{_NO})?|流水号"),
+    words(
+        rf"(?:trans(?:action)?|txn|check|sale)(?:[ .]*{_NO})?",
+        rf"(?:^|(?<=[·•,] ))(?:our )?ref(?:erence)?(?:[ .]*{_NO})?|流水号",
+    ),
 )
 OTHER_DOCUMENT = re.compile(r"\b(?:original|previous|related|against|replaces|corrects|zur|sur)\W+$")
 ISSUED = words(
@@ -183,7 +193,8 @@ ISSUED = words(
 OTHER_DATE = words(
     r"due|pay(?:able|ment)?|by|until|before|order(?:ed)?|po|deliver\w+|ship\w*|dispatch\w*|period|service|supply",
     r"valid|expir\w+|print\w*|original|check.?(?:in|out)|arrival|departure|fallig\w*|zahl\w+|bis|liefer\w+|leistung\w+",
-    r"bestell\w+|auftrag\w*|echeance|limite|livraison|commande|avant|vencimiento|vence|entrega|pedido|scadenza|consegna",
+    r"bestell\w+|auftrag\w*|echeance|limite|livraison|commande",
+    r"avant|vencimiento|vence|entrega|pedido|scadenza|consegna",
     r"ordine|verval\w*|lever\w+|orderdatum|betaal\w+|到期\w*|付款\w*|交货\w*|订单\w*|发货\w*|截止\w*",
 )
 DATE = words(r"dated?|datum|fecha|data|日期|时间|vom|du|del|le|den")
@@ -200,7 +211,8 @@ PAYEE = words(r"payable to|(?:remit|pay)(?: payment)? to|account (?:name|holder)
 BUYER = words(
     r"(?:bill(?:ed)?|ship(?:ped)?|sold|invoiced?|deliver(?:ed)?|issued|charge|credit(?:ed)?) ?to|to|(?:prepared )?for",
     r"attn|customer|client|buyer|recipient|guest|received from|(?:billing|shipping|delivery|invoice) address|an|kunde",
-    r"(?:rechnungs)?empfanger|(?:rechnungs|liefer)(?:adresse|anschrift)|rechnung an|factur(?:er?|ar|are) a|destinata\w+",
+    r"(?:rechnungs)?empfanger|(?:rechnungs|liefer)(?:adresse|anschrift)",
+    r"rechnung an|factur(?:er?|ar|are) a|destinata\w+",
     r"adresse de \w+|cliente|para|receptor|spett(?:\.le|abile)|cessionario|(?:factuur )?aan|klant|factuuradres",
     r"(?:购买方|购方|买方|客户|付款单位)(?:名称|信息)?",
 )

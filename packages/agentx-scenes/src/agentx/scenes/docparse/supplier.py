@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
+from agentx.document import find_dates
+
 from . import labels
-from .heading import UNSURE
+from .heading import doubt
 from .sheet import Cell, Found, Row, cite
 
 _SEPARATOR = re.compile(r" [|·•*«»+-] |[·•|]|, (?!(?i:inc|llc|ltd|llp|s\.?[alr])\b)")
@@ -16,7 +18,8 @@ _COURTESY = re.compile(
     r"(?:company )?name ?:|(?:invoice|receipt) from)? *"
 )
 _NO_NAME = re.compile(
-    r"\w@|www\.|://|:|\d{4}|\d[.,/]\d|^\d+\w? .*\b(?:st|street|r(?:oa)?d|ave(?:nue)?|lane|way|drive|rue|blvd)\b|\D \d+\w?$|"
+    r"\w@|www\.|://|:|\d{4}|\d[.,/]\d|^\d+\w? .*\b(?:st|street|r(?:oa)?d|ave(?:nue)?|lane|way|drive|rue|blvd)\b|"
+    r"(?:str\.?|stra.s?e|weg|gasse|platz|allee|straat|laan|pad|box|suite|unit|floor|table|till) \d+\w?$|"
     r"^(?:page|seite|tel|phone|thank|please|vielen|merci|gracias|grazie|bedankt|welcome|dear|sehr|terms|notes?|bank|"
     r"payment|iban|cashier|details)\b|^(?:via|calle|rue|avenida) "
 )
@@ -59,7 +62,7 @@ def find_supplier(rows: Sequence[Row], table: set[Cell]) -> Found[str]:
         return (
             min(3, 5 * max(0, name.cell.box.height / usual - 1.1))
             + 1.5 * bool(labels.LEGAL_FORM.search(name.plain))
-            + 2 * (name is names[0] and name.cell.row.index < 4)
+            + (name is names[0]) * (2 if name.cell.row.index < 4 else 1)
             + 0.5 * (name is first)
             + 2 * name.in_a_line
             + 1 * bool(below and re.search(r"\d.*[a-z]{3}|[a-z]{3}.*\d", below.plain) and ":" not in below.plain)
@@ -88,9 +91,7 @@ def _found(name: _Name, wrapped: bool = False) -> Found[str]:
         same_type = wrapped and abs(below.box.height / name.cell.box.height - 1) < 0.1
         if same_type or labels.LEGAL_FORM.match(below.plain):
             text, cells = f"{text} {below.text}", [*cells, below]
-    start = name.cell.text.find(name.text)
-    unsure = (name.cell.part(start, start + len(name.text)).confidence or 1) < UNSURE
-    return Found(text, cite(cells), f"OCR is unsure of the supplier {text}." * unsure)
+    return Found(text, cite(cells), doubt("supplier", name.cell, name.text))
 
 
 def _labelled(cells: Sequence[Cell], label: re.Pattern[str]) -> Iterator[_Name]:
@@ -133,7 +134,9 @@ def _name(cell: Cell, start: int = 0, in_prose: bool = False) -> _Name | None:
     letters = re.sub(r"[\W\d]", "", plain)
     if len(letters) < (3 if plain.isascii() else 2) or len(plain.split()) > 8 or text[0].islower() > bool(legal):
         return None
-    if ":" in plain or (not legal and (_NO_NAME.search(plain) or _is_label(plain, letters))):
+    if ":" in plain or (
+        not legal and (_NO_NAME.search(plain) or find_dates(cell.text[start : end + 6]) or _is_label(plain, letters))
+    ):
         return None
     return _Name(
         text, plain, cell, bool(cut and re.search(r"\d", cell.plain[end:]) and (legal or len(cell.plain) > end + 22))
