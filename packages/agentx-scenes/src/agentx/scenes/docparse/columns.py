@@ -113,7 +113,8 @@ def _fill(draft: Draft, placed: dict[Column, list[Figure]], kinds: list[Column])
             not draft.multiplies and ((quantity.line.confidence or 0) < 0.9 or quantity.value == -count)
         ):
             draft.quantity = count
-    if quantity and price.money and (not amounts or not (draft.multiplies or (amounts[-1].line.confidence or 0) > 0.7)):
+    misread = amounts and not draft.multiplies and (amounts[-1].line.confidence or 0) < 0.7
+    if draft.text and quantity and price.money and (misread or not amounts):
         draft.amount = round(quantity.value * price.value, 2)
 
 

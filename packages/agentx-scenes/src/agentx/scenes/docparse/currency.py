@@ -8,7 +8,7 @@ from .sheet import Cell, Found, Row, cite
 
 _SIGNS = {
     "EUR": r"€|\b[Ee]uros?\b(?! ?[A-Za-z])",
-    "GBP": r"£|\b[Ss]terling\b(?! [A-Z])",
+    "GBP": r"(?<![\w.])£(?![A-Za-z.])|(?<=\d)£|\b[Ss]terling\b(?! [A-Z])",
     "USD": r"US ?\$|\$ ?US\b|\bU\.?S\.? [Dd]ollars|美元",
     "CAD": r"\bCA?\$|Canadian [Dd]ollars",
     "AUD": r"\bAU?\$|Australian [Dd]ollars",

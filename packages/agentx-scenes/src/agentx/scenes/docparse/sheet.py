@@ -16,7 +16,7 @@ from .labels import MONEY_SIGN
 
 T = TypeVar("T")
 _TYPED = str.maketrans("‘’´`‐‑‒–—−", "''''------")
-_DIGITS = r"\d{1,3}(?:[GROUP]\d{3})+(?: ?[.,]\d+|[.,] \d\d)?|\d+(?: [.,]|, )\d\d(?!\d| ?%)|\d+(?:[.,]\d+)*"
+_DIGITS = r"\d{1,3}(?:[GROUP]\d{3})+(?: ?[.,]\d+| ?[.,] \d\d)?|\d+(?: [.,] ?|[.,] )\d\d(?![\d.,]| ?%)|\d+(?:[.,]\d+)*"
 _FIGURE = (
     rf"(?P<before>(?:\(|(?<![\w-])-|(?<=\s)- (?=\D))?(?:(?<![a-z])(?P<sign>{MONEY_SIGN}) ?-?)?)"
     rf"(?<![\d/#])(?<!\d[.,:-])(?P<digits>{_DIGITS})(?![.,:/-]?\d)(?:[.,]--?)?"
@@ -123,7 +123,12 @@ def _cells(line: Line) -> list[Line]:
     for cell in line.cells:
         words = (*cells[-1].words, *cell.words) if cells else ()
         letter = sum(word.box.width for word in words) / (sum(len(word.text) for word in words) or 1)
-        if cells and cell.box.left - cells[-1].box.right < 1.85 * letter and cell.text.isascii():
+        in_a_number = cells and re.search(r"\d ?(?:[.,]\t|\t[.,] ?)\d\d", f"{cells[-1].text}\t{cell.text}")
+        if (
+            cells
+            and cell.box.left - cells[-1].box.right < (3 if in_a_number else 1.85) * letter
+            and cell.text.isascii()
+        ):
             cells[-1] = Line(words)
         else:
             cells.append(cell)
