@@ -99,7 +99,16 @@ def test_numbers_as_printed(text, number):
 
 @pytest.mark.parametrize(
     "text",
-    ["2024-03-05", "05.03.2024", "5th of March 2024", "Mar. 5, 2024", "5. März 2024", "05-MAR-24", "2024年3月5日"],
+    [
+        "2024-03-05",
+        "05.03.2024",
+        "5th of March 2024",
+        "Mar. 5, 2024",
+        "5. März 2024",
+        "5 maart 2024",
+        "05-MAR-24",
+        "2024年3月5日",
+    ],
 )
 def test_dates_as_printed(text):
     assert find_dates(f"on {text}.") == [{date(2024, 3, 5)}]

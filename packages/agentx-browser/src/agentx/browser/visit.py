@@ -96,6 +96,17 @@ class Visit:
 
         async def work() -> ToolOutput:
             before, since = self.tab, time.monotonic()
+            try:
+                return await attempt(before, since)
+            except Error as error:
+                # A popup may close itself in answer to the action, at any point while we look at it.
+                if self.steps and "has been closed" in error.message:
+                    await self.tabs.until(before.page.is_closed, PROBE_SECONDS)
+                if not (self.steps and before.page.is_closed() and self.alive and self.tabs.open):
+                    raise
+                return await self._unless_asked(lambda: observe(None, before, since))
+
+        async def attempt(before: Tab, since: float) -> ToolOutput:
             remark = None
             try:
                 remark = await action()
@@ -181,6 +192,9 @@ class Visit:
             elif self.page.is_closed():
                 self.tab = next(reversed(self.tabs.open.values()), None) or await self.tabs.new()
         except Error as error:
+            if hasattr(self, "tab") and "has been closed" in error.message:  # it died, and the news was on its way
+                self.tabs.closed = True
+                raise ToolError(LOST) from error
             logging.getLogger("agentx").error("The browser did not start: %s", error)
             raise ToolError("The browser did not start. The host's log has the reason.") from error
 

@@ -15,18 +15,18 @@ _NUMBER = re.compile(
     r"(?P<after>\)|-(?![\w-]))?"
 )
 _MONTHS = (
-    "january januar jänner janvier enero janv ene",
-    "february februar février febrero févr",
-    "march märz mars marzo mrz",
-    "april avril abril avr abr",
-    "may mai mayo",
-    "june juni juin junio",
-    "july juli juillet julio juil",
-    "august août agosto ago",
-    "september septembre septiembre sept",
-    "october oktober octobre octubre",
+    "january januar jänner janvier enero janv ene gennaio januari",
+    "february februar février febrero févr febbraio februari",
+    "march märz mars marzo mrz maart mrt",
+    "april avril abril avr abr aprile",
+    "may mai mayo maggio mei",
+    "june juni juin junio giugno",
+    "july juli juillet julio juil luglio",
+    "august août agosto ago augustus",
+    "september septembre septiembre sept settembre",
+    "october oktober octobre octubre ottobre",
     "november novembre noviembre",
-    "december dezember décembre diciembre",
+    "december dezember décembre diciembre dicembre",
 )
 _MONTH = {
     spelling: number
