@@ -70,6 +70,8 @@ class ToolSpec:
     """Let the model go on while the call runs. Its result arrives as a later message."""
     source: str | None = None
     """The toolset that it belongs to. Tools with one source share their journaled state."""
+    listed: bool = True
+    """False leaves it out of the model's list of tools. A call to it is still handled as any other."""
 
     @property
     def repeatable(self) -> bool:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from agentx.core import InvalidArgument
 
+__all__ = ["block_on"]
+
 T = TypeVar("T")
 _lock = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id, since a fork leaves the thread behind
@@ -19,7 +21,7 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
     loop = _background_loop()
     if threading.current_thread().name == "agentx-loop":
         work.close()
-        raise InvalidArgument("run_sync() inside an async tool or hook would deadlock. Use `await agent.run(...)`.")
+        raise InvalidArgument("run_sync() inside an async tool or hook would deadlock. Await run() instead.")
     ended = threading.Event()
 
     async def watched() -> T:

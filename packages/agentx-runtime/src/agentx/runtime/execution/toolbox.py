@@ -56,7 +56,8 @@ async def prepare(run: Run) -> Toolbox:
     if any(each.limits.cost is not None for each in run.lineage()):
         require_price(agent)
     tools = by_name(tool for group in groups for tool in group)
-    visible = tuple(tool.spec for tool in tools.values() if not any(policy.hides(tool.spec) for policy in policies))
+    specs = (tool.spec for tool in tools.values())
+    visible = tuple(spec for spec in specs if spec.listed and not any(policy.hides(spec) for policy in policies))
     instructions = old.instructions if old and old.agent is agent else await _instructions(run, agent)
     run.toolbox = Toolbox(agent, instructions, tools, visible, made_from)
     output = run.scope.agent.output_type
