@@ -108,10 +108,20 @@ def test_numbers_as_printed(text, number):
         "5 maart 2024",
         "05-MAR-24",
         "2024年3月5日",
+        "5 MAERZ 2024",
+        "5 Mar '24",
+        "5º de marzo del 2024",
+        "05 . 03 . 2024",
+        "2024-Mar-05",
     ],
 )
 def test_dates_as_printed(text):
     assert find_dates(f"on {text}.") == [{date(2024, 3, 5)}]
+
+
+def test_a_day_or_a_time_is_not_taken_for_a_year():
+    assert find_dates("INV-12 March 15th, 2024") == [{date(2024, 3, 15)}]
+    assert find_dates("14 March 10.30") == []
 
 
 async def test_a_model_fills_nested_fields(invoice):

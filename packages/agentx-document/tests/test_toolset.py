@@ -9,7 +9,7 @@ import pytest
 
 from agentx.components import ToolError
 from agentx.components.testing import FakeContext, ScriptedModel, call
-from agentx.document import documents
+from agentx.document import ReadLimits, documents
 from agentx.runtime import Agent
 
 
@@ -48,6 +48,16 @@ async def test_faults_reach_the_model(make, tmp_path, ask):
     assert "Secret" in (await FakeContext().call(unlocked, "document_read", path="a.pdf")).text
     with pytest.raises(ToolError, match="from 1 to 1"):
         await FakeContext().call(unlocked, "document_view", path="a.pdf", page=2)
+
+
+async def test_the_hosts_limits_and_languages_apply(make, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(make.pdf(*["Typed"] * 41))
+    (tmp_path / "a.png").write_bytes(make.encoded(make.scan(make.prose), "PNG"))
+    toolset = documents(tmp_path, limits=ReadLimits(pages=40), languages="klingon")
+    with pytest.raises(ToolError, match="limit is 40"):
+        await FakeContext().call(toolset, "document_read", path="a.pdf")
+    with pytest.raises(ToolError, match="Tesseract"):
+        await FakeContext().call(toolset, "document_read", path="a.png")
 
 
 async def test_one_page_of_a_long_file_is_all_that_is_parsed_and_not_on_the_loop(make, tmp_path, ask, monkeypatch):

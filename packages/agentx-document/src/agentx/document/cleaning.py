@@ -61,9 +61,8 @@ def line_height(image: Image.Image) -> float:
     """The usual height of a row of ink, in pixels, measured in strips so that pictures and columns matter little."""
     dark, heights = _dark(image, 0.7), list[int]()
     for strip in range(6):
-        inked = dark.crop((strip * image.width // 6, 0, (strip + 1) * image.width // 6, image.height)).getprojection()[
-            1
-        ]
+        left, right = strip * image.width // 6, (strip + 1) * image.width // 6
+        _, inked = dark.crop((left, 0, right, image.height)).getprojection()
         heights += map(len, re.findall(b"\x01{5,}", bytes(inked)))
     return median(heights) if heights else image.height
 

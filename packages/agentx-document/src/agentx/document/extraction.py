@@ -74,7 +74,6 @@ class Checker:
         if decimal not in (None, ".", ","):
             raise InvalidArgument(f'decimal is "." or ",", not {decimal!r}.')
         self._document = document
-        self._pages = {page.number: page for page in document.pages}
         self._decimal = decimal or decimal_of(document.text)
         self._day_first = day_first_in(document.text) if day_first is None else day_first
         self._fields: dict[str, Finding] = {}
@@ -111,7 +110,7 @@ class Checker:
         return next(iter(doubtful or live or findings), Finding("missing", reason="It was not found."))
 
     def _check(self, leaf: Leaf, claim: Claim) -> Finding:
-        page = self._pages.get(claim.page)
+        page = self._document._numbered.get(claim.page)
         findings = [self._judge(leaf, claim, place) for place in (page.occurrences(claim.quote) if page else ())]
         absent = Finding("unsupported", reason=f"The quote {claim.quote[:200]!r} is not on page {claim.page}.")
         best = next((finding for finding in findings if finding.status == "found"), findings[0] if findings else absent)

@@ -64,9 +64,10 @@ class Pdf:
             return PasswordRequired(f"{name} is encrypted. {advice}")
         if code == pdfium.FPDF_ERR_SECURITY:
             return PasswordRequired(f"{name} is encrypted with a certificate or DRM, which a password cannot open.")
-        from .structure import describe_damage
-
-        return DamagedDocument(f"{name} is damaged: {describe_damage(self.source)}. Get a new copy.")
+        with self.source.open() as file:
+            file.seek(max(0, file.seek(0, 2) - 2048))
+            damage = "its list of pages is missing or empty" if b"%%EOF" in file.read() else "its end is cut off"
+        return DamagedDocument(f"{name} is damaged: {damage}. Get a new copy.")
 
     def close(self) -> None:
         """Free what PDFium holds. The next use opens the file again."""

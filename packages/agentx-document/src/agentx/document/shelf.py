@@ -25,6 +25,8 @@ class OpenFile:
 
     def pages(self, numbers: Sequence[int]) -> Iterator[Page]:
         """Read a few at a time, so that a caller who stops early has wasted nothing."""
+        source = self.reader.file.source
+        source.limits.check("pages", len(numbers), source.name)
         with closing(self.reader.file):
             for start in range(0, len(numbers), 2 * WORKERS):
                 batch = numbers[start : start + 2 * WORKERS]

@@ -78,9 +78,3 @@ def form(reader: "PdfReader") -> dict[str, FormValue]:
         elif kind in ("/Tx", "/Ch") or isinstance(value, str):
             values[name] = str(value) if isinstance(value, str) else None
     return values
-
-
-def describe_damage(source: Source) -> str:
-    with source.open() as file:
-        file.seek(max(0, file.seek(0, 2) - 2048))
-        return "its list of pages is missing or empty" if b"%%EOF" in file.read() else "its end is cut off"

@@ -15,18 +15,18 @@ _NUMBER = re.compile(
     r"(?P<after>\)|-(?![\w-]))?"
 )
 _MONTHS = (
-    "january januar jänner janvier enero janv ene gennaio januari",
-    "february februar février febrero févr febbraio februari",
-    "march märz mars marzo mrz maart mrt",
+    "january januar jänner janner janvier enero janv ene gennaio januari",
+    "february februar février fevrier febrero févr fevr febbraio februari",
+    "march märz marz maerz mars marzo mrz maart mrt",
     "april avril abril avr abr aprile",
     "may mai mayo maggio mei",
     "june juni juin junio giugno",
     "july juli juillet julio juil luglio",
-    "august août agosto ago augustus",
+    "august août aout agosto ago augustus",
     "september septembre septiembre sept settembre",
     "october oktober octobre octubre ottobre",
     "november novembre noviembre",
-    "december dezember décembre diciembre dicembre",
+    "december dezember décembre decembre diciembre dicembre",
 )
 _MONTH = {
     spelling: number
@@ -36,14 +36,18 @@ _MONTH = {
     if spelling != "jui"
 }
 _NAME = "|".join(sorted(_MONTH, key=len, reverse=True))
-_DAY = r"(?P<d>\d{1,2})(?:st|nd|rd|th|er)?"
+_DAY = r"(?P<d>\d{1,2})(?:st|nd|rd|th|er|[o°])?"
+# Two digits after a month are not its year if they go on as a day or a time: "12 March 15th, 2024".
+_SHORT_YEAR = r"\d\d(?![:,]|\.\d|st|nd|rd|th)"
 _DATES = [
     re.compile(rf"(?<!\d){pattern}(?!\d)")
     for pattern in (
         r"(?P<y>\d{4}) ?[-/.年] ?(?P<m>\d{1,2}) ?[-/.月] ?(?P<d>\d{1,2})",
         r"(?<![-/.])(?P<d>\d{1,2})(?P<mark>[-/.]) ?(?P<m>\d{1,2})(?P=mark) ?(?P<y>\d{4}|\d\d)",
-        rf"{_DAY}[-./ ]*(?:of |de )?(?P<m>{_NAME})[-.,/ ]*(?:de )?(?P<y>\d{{4}}|\d\d(?![:,]))",
+        r"(?P<d>\d{1,2}) (?P<mark>[-/.]) (?P<m>\d{1,2}) (?P=mark) (?P<y>\d{4})",
+        rf"{_DAY}[-./ ]*(?:of |de )?(?P<m>{_NAME})[-.,/' ]*(?:del? )?(?P<y>\d{{4}}|{_SHORT_YEAR})",
         rf"\b(?P<m>{_NAME})[-./ ]*{_DAY}[-,/ ]+(?P<y>\d{{4}})",
+        rf"(?P<y>\d{{4}})[-/](?P<m>{_NAME})[-/](?P<d>\d{{1,2}})",
     )
 ]
 
