@@ -93,12 +93,24 @@ async def test_an_agents_session_is_saved_by_role_and_name_and_rerun_with_other_
         ("steps: [{action: open, url: '${site}'}]\nexpect: {text: x}", {}, "needs the value 'site'"),
         ("steps: [{action: open, url: x}]\nexpect: {text: x}", {"sight": "y"}, "no value 'sight'"),
         ("steps: [", {}, "line 1"),
+        ("steps: [{action: open, url: x}]\nexpect: {text: x, text: y}", {}, "'text' is given twice"),
+        ("steps: [&a {action: open, url: x}, *a]\nexpect: {text: x}", {}, "aliases"),
     ],
 )
 async def test_a_mistake_is_found_before_anything_runs(tmp_path, text, values, message):
     (tmp_path / "flow.yaml").write_text(text, "utf-8-sig")
     with pytest.raises(InvalidArgument, match=message):
         await browserops(tmp_path).run("run", {"flow": "flow.yaml", "values": values})
+
+
+def test_a_json_flow_is_typed_as_written_and_loses_no_key(tmp_path):
+    path, step = tmp_path / "FLOW.JSON", '{"action": "fill", "target": {"role": "textbox"}, "value": %s}'
+    path.write_text(f'{{"steps": [{step % 1}, {step % "1.10"}], "expect": {{"text": "x"}}}}', "utf-16")
+    Flow.load(path).save(path)
+    assert [step.value for step in Flow.load(path).steps] == ["1", "1.10"]
+    path.write_text('{"steps": [], "steps": []}')
+    with pytest.raises(InvalidArgument, match="'steps' is given twice"):
+        Flow.load(path)
 
 
 def test_a_value_in_a_query_stays_one_value():

@@ -83,6 +83,29 @@ async def test_bad_input_is_named(case, given, message):
         await shop().run(case, given)
 
 
+def test_ctrl_c_cancels_a_sync_run():
+    script = """
+import asyncio, signal, threading
+from pydantic import create_model
+from agentx.scenes import Case, Manifest, Scene
+
+async def wait(given, context):
+    try:
+        while True:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            await asyncio.sleep(1)
+    except asyncio.CancelledError:
+        print("cancelled")
+        raise
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+Empty = create_model("Empty")
+Scene(Manifest("slow", "1", "", {"wait": Case("", Empty, Empty)}), handlers={"wait": wait}).run_sync("wait", {})
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=50)
+    assert done.stdout == "cancelled\n" and "KeyboardInterrupt" in done.stderr
+
+
 async def test_a_scene_is_a_toolset():
     model = ScriptedModel([[call("shop_quote", count=count) for count in (2, 0, "x")], "ok"])
     good, failed, invalid = (await Agent(model, tools=[shop()]).run("go")).tool_results

@@ -7,7 +7,7 @@ from reportlab.pdfgen.canvas import Canvas
 from agentx.cli import main
 from agentx.components.testing import ScriptedModel, call
 from agentx.core import AgentXError
-from agentx.runtime import Agent
+from agentx.runtime import Agent, Limits
 from agentx.scenes.research import Page, research
 
 QUESTION = "How large was the tea harvest?"
@@ -96,6 +96,25 @@ async def test_a_model_writes_the_brief_and_its_calls_count_in_a_run(samples):
     assert "stolen" not in str(brief) and "![x]" not in str(brief)
     with pytest.raises(AgentXError, match="valid brief"):
         await research(samples, model=ScriptedModel(["no", "no"])).run("brief", asking.arguments)
+
+
+async def test_the_runs_limit_stops_the_writer(samples):
+    writer, asking = ScriptedModel([]), call("research_brief", question=QUESTION, sources=["sources/report.html"])
+    agent = Agent(ScriptedModel([asking]), tools=[research(samples, model=writer)], limits=Limits(steps=1))
+    result = await agent.run("go")
+    assert (result.status, writer.requests) == ("blocked", [])
+    assert "was not called" in result.tool_results[0].text
+
+
+async def test_how_old_a_stale_source_is_can_be_chosen(samples):
+    asked = {"question": QUESTION, "sources": ["sources/report.html"], "max_age_days": 30}
+    assert (await research(samples).run("gather", asked, today=today)).output.sources[0].stale
+
+
+async def test_a_source_without_text_counts_as_unread(tmp_path):
+    (tmp_path / "app.html").write_text("<script>render()</script>")
+    outcome = await research(tmp_path).run("gather", {"question": QUESTION, "sources": ["app.html"]})
+    assert "no text" in outcome.failures["sources"]
 
 
 async def test_chinese_is_searched_and_an_update_is_not_a_duplicate():

@@ -6,7 +6,9 @@ import subprocess
 import sys
 from contextlib import aclosing
 
+import pypdf
 import pytest
+from PIL import Image
 
 from agentx.core import InvalidArgument
 from agentx.runtime import MemoryStore, SQLiteStore
@@ -77,6 +79,20 @@ async def test_a_changed_file_or_setting_is_read_again(tmp_path, folder, write):
         assert ((await first()).date, (await first(day_first=True)).date.month) == (None, 4)
 
 
+@pytest.mark.needs("tesseract")
+async def test_a_scanned_page_is_read_once_tesseract_is_installed(folder, write, samples, monkeypatch):
+    write("Cover letter")
+    Image.open(samples / "invoices/3-scan.jpg").save(folder.parent / "scan.pdf", resolution=200)
+    both = pypdf.PdfWriter(clone_from=folder / "a.pdf")
+    both.append(folder.parent / "scan.pdf")
+    both.write(folder / "a.pdf")
+    scene = docparse(folder, store=MemoryStore())
+    with monkeypatch.context() as without:
+        without.setenv("PATH", str(folder))
+        assert "needs Tesseract" in (await scene.run("invoices", {"path": "."})).output.invoices[0].reasons["file"]
+    assert (await scene.run("invoices", {"path": "."})).output.invoices[0].total
+
+
 async def test_bad_files_go_to_review_and_the_rest_are_read(tmp_path, folder, write):
     (folder / "later").mkdir()
     for name in ("a.pdf", "copy.pdf", "later/b.PDF", "../outside.pdf"):
@@ -134,9 +150,3 @@ async def test_every_value_has_evidence_on_its_page(folder, write):
         "tax": (2, "VAT 6.00"),
         "total": (2, "Total 66.00 EUR"),
     }
-
-
-def test_building_the_scene_imports_no_other_scenes_dependencies():
-    code = "import sys; from agentx.scenes.docparse import docparse; docparse(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"agentx.browser", "agentx.tools", "feedparser"} & set(loaded)

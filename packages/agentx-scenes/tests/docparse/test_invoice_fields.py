@@ -64,6 +64,8 @@ def test_a_skewed_noisy_receipt_is_read(bench, folder):
         ("Total | 100.00; Previous balance | 30.00; Total due | 130.00", "0", "100"),
         ("Subtotal | 100.00; Tax | 8.00; Total | 108.00; Tip | 20.00; Grand total | 128.00", "8", "128"),
         ("VAT 7.7% | 7.72; Rounding | -0.02; Total | 107.70", "7.72", "107.7"),
+        ("MwSt 19% | 19,-; Summe | 119,-", "19", "119"),
+        ("Return | - 10.00; Total | 90.00", "0", "90"),
         ("Total | 100.00 | 20.00 | 120.00", "20", "120"),
         ("Subtotal | 100.00; VAT 0% (reverse charge) | 0.00; Total | 100.00", "0", "100"),
         ("Subtotal | 100.00; Tax | 8.00; Att betala | 108.00", "8", "108"),
@@ -171,6 +173,14 @@ def test_a_mark_before_three_digits_needs_settling(parse):
     assert (parse(open_ended).total, "ambiguous" in parse(open_ended).reasons["total"]) == (None, True)
     assert parse(open_ended, decimal=",").total == 3500
     assert parse(HEAD + "Shelf | 1.200; Lamp | 300; Total | 1.500").total == 1500
+
+
+@pytest.mark.parametrize(
+    ("printed", "number"),
+    [("2025 / 17", "2025 / 17"), ("17 / 4 March 2025", "17"), ("4711 vom 04.03.2025", "4711"), ("4 March 2025", None)],
+)
+def test_a_number_is_whole_and_apart_from_its_date(parse, printed, number):
+    assert parse(HEAD.replace("A-17", printed) + BODY).number == number
 
 
 def test_a_credit_note_has_its_own_number(parse):

@@ -1,36 +1,18 @@
 """A manifest with its handlers, ports and checks: runnable alone, as a toolset, or as a workflow's node."""
 
-import asyncio
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from agentx.components import (
-    Emit,
-    Model,
-    ModelRequest,
-    Reply,
-    Target,
-    Tool,
-    ToolContext,
-    ToolError,
-    ToolGroup,
-    ToolOutput,
-    ToolSpec,
-    describe_errors,
-    dump_json,
-    in_thread,
-    output,
-    untrusted,
-)
+from agentx.components import ToolGroup, describe_errors, in_thread
 from agentx.core import AgentXError, InvalidArgument
 
 from .manifest import Manifest
 from .outcome import Evidence, Outcome, digest
+from .tooling import CaseTool
 
 if TYPE_CHECKING:
     from agentx.runtime.workflow import Call
@@ -39,7 +21,6 @@ Progress = Callable[[str, float | None], None]
 Handler = Callable[[Any, "CaseContext"], Any]
 Check = Callable[[Any], str | None]
 """Takes a case's output, and returns what is wrong with it, or None."""
-_MAX_SHOWN = 40_000
 
 
 @dataclass
@@ -81,7 +62,7 @@ class Scene(ToolGroup):
             raise InvalidArgument(f"The scene {manifest.name!r} cannot be built: {'; '.join(problems)}.")
         self.cases = tuple(name for name, case in manifest.cases.items() if set(case.needs) <= supplied)
         """The cases that the supplied ports allow."""
-        super().__init__([_CaseTool(self, name) for name in self.cases])
+        super().__init__([CaseTool(self, name, self._ports) for name in self.cases])
 
     async def run(
         self, case: str, input: BaseModel | Mapping[str, Any], *, progress: Progress | None = None, **ports: Any
@@ -108,8 +89,9 @@ class Scene(ToolGroup):
 
     def run_sync(self, case: str, input: BaseModel | Mapping[str, Any], **options: Any) -> Outcome[Any]:
         """`run` for sync code, also inside a running event loop."""
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, self.run(case, input, **options)).result()
+        from agentx.runtime.blocking import block_on
+
+        return block_on(self.run(case, input, **options))
 
     def node(self, case: str, arguments: Mapping[str, Any], **options: Any) -> "Call":
         """A case as a workflow's node. Its output is the outcome as JSON, and a failed check fails the node."""
@@ -140,60 +122,3 @@ class Scene(ToolGroup):
                 f"The case {case!r} needs: {', '.join(self.manifest.cases[case].needs)}. Supply that."
             )
         return case
-
-
-class _Counted(Model):
-    """A scene's model, called through the run that uses the scene, so that its calls are limited and recorded."""
-
-    def __init__(self, model: Model, context: ToolContext) -> None:
-        self._model, self._context = model, context
-
-    @property
-    def name(self) -> str:
-        return self._model.name
-
-    @property
-    def context_window(self) -> int | None:
-        return self._model.context_window
-
-    async def respond(self, request: ModelRequest, emit: Emit) -> Reply:
-        return await self._context.generate(request, self._model)
-
-
-class _CaseTool(Tool):
-    def __init__(self, scene: Scene, name: str) -> None:
-        self._scene, self._name = scene, name
-        case, source = scene.manifest.cases[name], scene.manifest.name
-        self._spec = ToolSpec(
-            name=f"{source}_{name}",
-            description=case.description,
-            parameters=case.input.model_json_schema(),
-            access=case.access,
-            idempotent=case.idempotent,
-            source=source,
-        )
-
-    @property
-    def spec(self) -> ToolSpec:
-        return self._spec
-
-    def touches(self, arguments: Mapping[str, Any]) -> Sequence[Target]:
-        try:
-            self._scene.validate(self._name, arguments)
-        except InvalidArgument as error:
-            raise ToolError(str(error)) from None
-        return ()
-
-    async def call(self, arguments: Mapping[str, Any], context: ToolContext) -> ToolOutput:
-        models = {
-            name: _Counted(port, context) for name, port in self._scene._ports.items() if hasattr(port, "respond")
-        }
-        try:
-            outcome = await self._scene.run(self._name, arguments, progress=context.progress, **models)
-        except InvalidArgument as error:
-            raise ToolError(str(error)) from None
-        text = dump_json(outcome.output).decode()
-        notes = [f"Check {name} failed: {reason}" for name, reason in outcome.failures.items()]
-        cut = f"\nCut at {_MAX_SHOWN} of {len(text)} characters. Ask for less at a time." * (len(text) > _MAX_SHOWN)
-        shown = untrusted("\n".join([*notes, text[:_MAX_SHOWN]]), self._spec.name) + cut
-        return output(shown, data=outcome, is_error=not outcome.ok)

@@ -1,6 +1,5 @@
 """A flow as data: written by hand, or saved from an agent's session."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -12,9 +11,9 @@ from pydantic import Field, ValidationError, model_validator
 from agentx.components import Message, describe_errors
 from agentx.core import InvalidArgument
 
+from .files import read_data, write_data
 from .steps import Step, Strict
 
-MAX_FLOW_BYTES = 2**20
 _PLACEHOLDER = re.compile(r"\$(\$?)\{(\w+)\}")
 
 
@@ -43,23 +42,10 @@ class Flow(Strict):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read YAML or JSON."""
-        import yaml
-
         try:
-            if Path(path).stat().st_size > MAX_FLOW_BYTES:
-                raise ValueError(f"it is over {MAX_FLOW_BYTES >> 20} MiB")
-            text = Path(path).read_text("utf-8-sig")
-            if Path(path).suffix.lower() == ".json":
-                return cls.model_validate_json(text)
-            if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
-                raise ValueError("YAML aliases are not supported")
-            # Values stay text, so that 007, 1.10 and no are typed as written.
-            return cls.model_validate(yaml.load(text, yaml.BaseLoader))
+            return cls.model_validate(read_data(Path(path)))
         except ValidationError as error:
             raise InvalidArgument(f"{path} is not a flow: {describe_errors(error)}.") from None
-        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-            reason = "it is not UTF-8" if isinstance(error, UnicodeError) else " ".join(str(error).split())
-            raise InvalidArgument(f"Could not read the flow {path}: {reason}") from None
 
     @classmethod
     def from_messages(
@@ -88,15 +74,7 @@ class Flow(Strict):
 
     def save(self, path: str | Path) -> None:
         """Write JSON if the name ends in .json, and otherwise YAML."""
-        import yaml
-
-        data = self.model_dump(exclude_none=True)
-        text = (
-            json.dumps(data, indent=2)
-            if str(path).endswith(".json")
-            else yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
-        )
-        Path(path).write_text(text, "utf-8")
+        write_data(Path(path), self.model_dump(exclude_none=True))
 
     def filled(self, given: Mapping[str, str]) -> Self:
         """The flow with its placeholders replaced. A value is never read for placeholders itself."""

@@ -13,7 +13,8 @@ from .sheet import Cell, Found, Row, cite
 UNSURE = 0.6
 """OCR's confidence below which a value that no arithmetic checks goes to review."""
 _IDENTIFIER = re.compile(
-    r"[ .:>#°-]*(?:(?i:no|nr)[ .:]+)?((?:[A-Z]{1,4} (?=\d))?[^\s:,;()]*\d[^\s,;()]*(?: \d{3,}\b(?![-./:]))*)"
+    r"[ .:>#°-]*(?:(?i:no|nr)[ .:]+)?((?:[A-Z]{1,4} (?=\d))?[^\s:,;()]*\d[^\s,;()]*"
+    r"(?: \d{3,}\b(?![-./:])| / \d+\b(?![-./:]|,\d| [A-Za-z]))*)"
 )
 _FORMULA = re.compile(r"[ :]*([=+@].+)")
 
@@ -48,7 +49,9 @@ def _numbers(cell: Cell, label: re.Pattern[str]) -> Iterator[Found[str]]:
             if not (found := _FORMULA.match(place.text, start) or _IDENTIFIER.match(place.text, start)):
                 continue
             value, rest = found[1].rstrip("."), place.plain[found.end() :]
-            is_date = re.fullmatch(r"\d+([-./])\w+\1\d+|\d\d?\w{0,2}", value) and find_dates(value + rest[:16])
+            is_date = re.fullmatch(r"\d+([-./])\w+\1\d+|\d\d?\w{0,2}", value) and (
+                find_dates(value + rest[:16]) != find_dates(rest[:16])  # and not a number with its date after it
+            )
             if is_date or re.fullmatch(r"\W?[\d,.]+[.,]\d\d", value) or (alone and re.match(r" [a-z]{4}", rest)):
                 continue
             yield Found(value, cite([cell, place]), doubt("number", place, value))

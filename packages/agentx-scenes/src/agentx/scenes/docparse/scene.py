@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cache
@@ -88,7 +89,9 @@ async def _read(path: str, batch: Batch, context: CaseContext, turns: dict[str, 
     try:
         content = await in_thread(context.ports["files"].read, path)
         document = cache(lambda: read(content, languages=batch.languages))
-        key = digest(MANIFEST.version, hashlib.sha256(content).hexdigest(), batch.model_dump(exclude={"path"}))
+        # Without Tesseract a file's scanned pages are unread, which must not be remembered once it is installed.
+        settings = batch.model_dump(exclude={"path"}), bool(shutil.which("tesseract"))
+        key = digest(MANIFEST.version, hashlib.sha256(content).hexdigest(), settings)
 
         async def ruled() -> Invoice:
             return await in_thread(lambda: by_rules(document(), batch))

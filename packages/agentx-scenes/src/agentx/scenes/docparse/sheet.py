@@ -18,8 +18,8 @@ T = TypeVar("T")
 _TYPED = str.maketrans("‘’´`‐‑‒–—−", "''''------")
 _DIGITS = r"\d{1,3}(?:[GROUP]\d{3})+(?: ?[.,]\d+| ?[.,] \d\d)?|\d+(?: [.,] ?|[.,] )\d\d(?![\d.,]| ?%)|\d+(?:[.,]\d+)*"
 _FIGURE = (
-    rf"(?P<before>(?:\(|(?<![\w-])-|(?<=\s)- (?=\D))?(?:(?<![a-z])(?P<sign>{MONEY_SIGN}) ?-?)?)"
-    rf"(?<![\d/#])(?<!\d[.,:-])(?P<digits>{_DIGITS})(?![.,:/-]?\d)(?:[.,]--?)?"
+    rf"(?P<before>(?:\(|(?<![\w-])-|(?<=\s)- (?=\D)|^- (?=\S*\d[.,]\d\d\b))?(?:(?<![a-z])(?P<sign>{MONEY_SIGN}) ?-?)?)"
+    rf"(?<![\d/#])(?<!\d[.,:-])(?P<digits>{_DIGITS})(?![.,:/-]?\d)(?P<no_cents>[.,]--?)?"
     rf"(?P<after> ?%|(?: ?(?P<suffix>{MONEY_SIGN})(?! ?\d))?(?:\)|-(?!\w)| ?cr\b)?)"
 )
 _FIGURES = {spaced: re.compile(_FIGURE.replace("GROUP", ".,' " if spaced else ".,'")) for spaced in (True, False)}
@@ -148,7 +148,7 @@ def figures_in(row: Row, notation: Notation) -> Iterator[Figure]:
             bracketed = before.startswith("(") and after.endswith(")")
             negative = after != "%" and ("-" in before or bracketed or after.endswith(("-", "cr")))
             value, percent = min(readings[0]), after.endswith("%")
-            money = not percent and bool(cents or found["sign"] or found["suffix"])
+            money = not percent and bool(cents or found["no_cents"] or found["sign"] or found["suffix"])
             yield Figure(cell, *found.span(), -value if negative else value, percent, money, cell.part(*found.span()))
 
 

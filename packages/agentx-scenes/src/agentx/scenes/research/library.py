@@ -1,42 +1,28 @@
-"""The sources of one question: which are stale or copies, which passages matter, and whether a quote is there."""
+"""The sources of one question, and the quotes that they hold."""
 
 import datetime
-import math
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 
 from agentx.document import find_numbers
 
 from .model import Cited, Claim, Page, Quote, Source, Statement
+from .words import WORD, copies_among, relevance, words_of
 
 MIN_QUOTE_WORDS = 3
 _PASSAGE = 700  # characters
-_COPY = 0.8  # the share of a text's five-word runs that another must have for it to be a duplicate
-_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_MARKS = "".join(mark for mark in map(chr, range(0x300, 0xE00)) if unicodedata.category(mark)[0] == "M")
-# Signs count as words, so that a quote cannot drop a minus, a percent sign or a decimal point.
-_WORD = re.compile(rf"[{_CJK}]|(?<!\w)[-−](?=\d)|\d+(?:[.,]\d+)*|(?:[^\W\d_{_CJK}]|[{_MARKS}])+|[%$€£¥<>]")
 # One figure that is several words, or has a mark that words leave out: 1 240, .5, 10^6, or a dash as its minus.
 _FIGURE = re.compile(r"(?<![\w.,])\N{EN DASH}?(?:\d{1,3}(?:[^\S\n]\d{3}(?!\d))+|\.?\d+)(?:[.,^]\d+)*")
-
-
-def _words(text: str) -> list[str]:
-    return [
-        unicodedata.normalize("NFKC", word).casefold().replace("−", "-").replace(" ", "")
-        for word in _WORD.findall(text)
-    ]
 
 
 class Library:
     def __init__(self, pages: Sequence[Page], today: datetime.date, max_age_days: int) -> None:
         self._pages = {f"S{number}": page for number, page in enumerate(pages, 1)}
-        self._words = {key: [_words(text) for text in page.texts] for key, page in self._pages.items()}
-        self._joined = {key: [f" {' '.join(words)} " for words in texts] for key, texts in self._words.items()}
-        copies = self._copies()
+        words = {key: [words_of(text) for text in page.texts] for key, page in self._pages.items()}
+        self._joined = {key: [f" {' '.join(text)} " for text in texts] for key, texts in words.items()}
+        copies = copies_among({key: list(chain(*texts)) for key, texts in words.items()})
         self.sources = [
             Source(
                 id=key,
@@ -51,18 +37,10 @@ class Library:
         ]
 
     def passages(self, question: str, characters: int) -> list[Quote]:
-        """The best matches by BM25 that fit, from sources that are not duplicates."""
+        """The best matches that fit, from sources that are not duplicates."""
         originals = (source.id for source in self.sources if not source.duplicate_of)
         found = [passage for key in originals for passage in self._split(key)]
-        counts = [Counter(word.removesuffix("s") for word in _words(passage.text)) for passage in found]
-        average = sum(count.total() for count in counts) / (len(counts) or 1) or 1
-        terms = sorted({word.removesuffix("s") for word in _words(question)})
-        rarity = {term: math.log(1 + len(found) / (0.5 + sum(term in count for count in counts))) for term in terms}
-        scores = [
-            sum(rarity[t] * count[t] / (count[t] + 0.3 + 0.9 * count.total() / average) for t in terms if t in count)
-            for count in counts
-        ]
-        chosen = []
+        scores, chosen = relevance([passage.text for passage in found], question), []
         for score, passage in sorted(zip(scores, found, strict=True), key=lambda pair: -pair[0]):
             if score and (characters := characters - len(passage.text)) >= 0:
                 chosen.append(passage)
@@ -75,7 +53,7 @@ class Library:
         reason = None
         if not quotes:
             reason = "it has no quote"
-        elif any(len(_words(quote.text)) < MIN_QUOTE_WORDS for quote in quotes):
+        elif any(len(words_of(quote.text)) < MIN_QUOTE_WORDS for quote in quotes):
             reason = "a quote is too short to show anything"
         elif not all(quote.verified for quote in quotes):
             reason = "a quote is not in its source"
@@ -87,11 +65,11 @@ class Library:
         """The same words in the same order, whatever the case, spacing and punctuation."""
         named = cited.source.strip("[] ")
         key = next((key for key, page in self._pages.items() if named in (key, page.address)), named)
-        wanted = _words(cited.quote)
+        wanted = words_of(cited.quote)
         for index, joined in enumerate(self._joined.get(key, ()) if wanted else ()):
             if (at := joined.find(f" {' '.join(wanted)} ")) >= 0:
                 text, first = self._pages[key].texts[index], joined.count(" ", 0, at)
-                spans = list(islice(_WORD.finditer(text), first, first + len(wanted)))
+                spans = list(islice(WORD.finditer(text), first, first + len(wanted)))
                 return self._quote(key, index, _with_whole_figures(text, spans[0].start(), spans[-1].end()))
         return Quote(source=key, text=cited.quote, verified=False)
 
@@ -106,25 +84,8 @@ class Library:
                 # Whole sentences where they fit, and otherwise whole words.
                 pattern = rf"\S.{{0,{_PASSAGE}}}(?:[.!?](?=\s)|[。！？]|$)|\S.{{0,{_PASSAGE}}}(?=\s)|\S{{1,{_PASSAGE}}}"
                 for piece in re.findall(pattern, " ".join(paragraph.split())):
-                    if len(_words(piece)) >= MIN_QUOTE_WORDS:
+                    if len(words_of(piece)) >= MIN_QUOTE_WORDS:
                         yield self._quote(key, index, piece)
-
-    def _copies(self) -> dict[str, str]:
-        """Each source that repeats a longer one. A text with figures of its own, such as an update, is not a copy."""
-        first_seen: dict[int, str] = {}
-        figures: dict[str, set[str]] = {}
-        copies = {}
-        for key, texts in sorted(self._words.items(), key=lambda item: -sum(map(len, item[1]))):
-            words = [word for text in texts for word in text]
-            runs = {hash(tuple(words[at : at + 5])) for at in range(max(len(words) - 4, bool(words)))}
-            shared = Counter(first_seen[run] for run in runs if run in first_seen)
-            best = min(shared, key=lambda other: (-shared[other], other), default=None)
-            figures[key] = {word for word in words if word[0].isdigit()}
-            if best and shared[best] >= _COPY * len(runs) and figures[key] <= figures[best]:
-                copies[key] = best
-            else:
-                first_seen |= dict.fromkeys(runs - first_seen.keys(), key)
-        return copies
 
 
 def _with_whole_figures(text: str, start: int, end: int) -> str:

@@ -69,13 +69,12 @@ def research(
     *,
     allow_hosts: Iterable[str] | None = None,
     model: Model | None = None,
-    timeout: float = 30,
 ) -> Scene:
     """Sources must be on `allow_hosts`, redirects included, or be files under `root`."""
     require_extra("research", "agentx.tools", "agentx.document", "feedparser")
     from .reading import Reader
 
-    reader = Reader(AddressPolicy(allow_hosts or ()), None if root is None else PathPolicy(root), timeout)
+    reader = Reader(AddressPolicy(allow_hosts or ()), None if root is None else PathPolicy(root))
     return Scene(
         MANIFEST,
         handlers={"brief": _brief, "gather": _gather, "verify": _verify},
