@@ -192,6 +192,21 @@ async def test_an_unknown_price_is_unknown_until_the_host_gives_one(serve, ask):
     assert (await ask(given)).usage.cost is None  # the server counted nothing
 
 
+def test_the_price_list_loads_only_when_a_cost_or_window_is_needed(serve):
+    program = f"""
+import asyncio, sys
+from agentx.components import Message, ModelRequest
+from agentx.providers import model
+chat = model("openai-chat:gpt-4o-mini", base_url={serve(["Hi"]).url!r})
+async def main():
+    reply = await chat.respond(ModelRequest(messages=[Message.user("Hi")]), print)
+    assert "genai_prices" not in sys.modules
+    assert reply.usage.cost == (10 * 0.15 + 5 * 0.6) / 1e6
+asyncio.run(main())
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 async def test_a_billed_attempt_that_was_discarded_is_in_the_cost(serve, ask):
     usage = (await ask(serve([Turn(), "Hi"]).model(price=Price(input=1e6, output=0)))).usage
     assert (usage.cost, usage.input_tokens) == (20, 10)

@@ -3,9 +3,8 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import docstring_parser
@@ -32,8 +31,7 @@ def describe_errors(error: ValidationError) -> str:
     return "; ".join(f"{'.'.join(map(str, p['loc'])) or 'value'}: {p['msg']}" for p in problems)
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     description: str
     schema: dict[str, Any]
     validator: type[BaseModel]

@@ -1,6 +1,6 @@
 """Context windows and prices, from genai-prices unless the host gives its own."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -33,7 +33,6 @@ class Listing:
 
     def __init__(self, provider: str | None, name: str, window: int | None, price: Price | None, tier: Any) -> None:
         self._provider, self._name, self._window, self._price = provider, name, window, price
-        self.overridden = price is not None
         self._context = {"service_tier": tier} if isinstance(tier, str) else None
 
     @cached_property
@@ -53,12 +52,27 @@ class Listing:
     def context_window(self) -> int | None:
         return self._window or (self._entry.context_window if self._entry else None)
 
-    def cost(self, usage: Usage) -> float | None:
+    def priced(self, usage: Usage, wasted: float) -> Usage:
+        """A reply's usage with its cost, and that of the attempts before it. Without a token count it is unknown."""
+        if usage.cost is not None and not self._price:  # the service's own figure
+            return replace(usage, cost=usage.cost + wasted)
+        if not usage.total_tokens:
+            return usage
+        now = datetime.now(UTC)
+
+        def total() -> float | None:
+            cost = self.cost(usage, now)
+            return None if cost is None else cost + wasted
+
+        unloaded = self._provider and not self._price and "_entry" not in vars(self)
+        return usage.priced_later(total) if unloaded else replace(usage, cost=total())
+
+    def cost(self, usage: Usage, at: datetime | None = None) -> float | None:
         # The library's own sum revalidates its tables at every call, which would be a tenth of a step.
         if price := self._price:
             rates = [price.input, price.output, price.cache_read, price.cache_write]
         elif self._entry:
-            listed = vars(self._entry.get_prices(datetime.now(UTC), self._context))
+            listed = vars(self._entry.get_prices(at or datetime.now(UTC), self._context))
             keys = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
             rates = [_rate(listed.get(key), usage.input_tokens) for key in keys]
         else:

@@ -84,13 +84,7 @@ def model(
     catalog = None if stranger and not matches(OPENAI_MODELS, name) else preset.catalog
     catalog = "aws" if "Bedrock" in type(client).__name__ else catalog
     listing = Listing(catalog, name, context_window, price, settings.extra.get("service_tier"))
-    delivery = Delivery(
-        stream=stream,
-        max_retries=max_retries,
-        timeout=timeout,
-        idle_timeout=idle_timeout,
-        rate_limit=rate_limit or RateLimit(),
-    )
+    delivery = Delivery(stream, max_retries, timeout, idle_timeout, rate_limit or RateLimit())
     return RemoteModel(endpoint, codec, sdk, listing, delivery)
 
 

@@ -4,9 +4,9 @@ import asyncio
 import importlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from agentx.components import (
     Emit,
@@ -27,6 +27,7 @@ from agentx.components import (
 from .catalog import Listing
 from .endpoint import Endpoint
 from .failures import ServiceError, Unusable, cannot_stream, classify
+from .head import Head
 from .importing import collector_paused
 from .protocols.codec import Codec, Decoder
 from .throttle import RateLimit, Throttle, backoff
@@ -42,8 +43,7 @@ class Connection(Protocol):
         """Send one request and feed its reply to the decoder, or raise a `ServiceError`."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Delivery:
+class Delivery(NamedTuple):
     stream: bool
     max_retries: int
     timeout: float | None
@@ -69,6 +69,7 @@ class RemoteModel(Model):
         self._label = f"{codec.preset.name}:{codec.name}"
         self._stream = delivery.stream
         self._throttle = Throttle(delivery.rate_limit, self._label)
+        self._latest_head: Head | None = None
         self._connection = PerLoop(partial(_connect, endpoint, codec, sdk))
 
     def __repr__(self) -> str:
@@ -90,14 +91,15 @@ class RemoteModel(Model):
         await self._connection.aclose()
 
     async def respond(self, request: ModelRequest, emit: Emit) -> Reply:
-        transcript = await Transcript.of(self._codec, request)
+        transcript = self._transcript(request)
+        await transcript.catch_up(request)
         failures, wasted, refused, stream = 0, 0.0, False, self._stream
         while True:
             decoder = self._codec.decoder(emit, transcript.checksum)
             outcome = await self._attempt(transcript, stream, decoder, emit)
             if isinstance(outcome, Reply):
                 self._stream = self._stream and stream
-                return self._priced(outcome, wasted)
+                return Reply(outcome.message, self._listing.priced(outcome.usage, wasted), outcome.finish)
             if stream and isinstance(outcome.__cause__, ServiceError) and cannot_stream(outcome.__cause__):
                 stream = False
                 continue
@@ -113,6 +115,14 @@ class RemoteModel(Model):
                 emit(Progress(f"{self._label} gave no usable reply. Trying again in {pause:.1f} s."))
                 await asyncio.sleep(pause)
             failures += 1
+
+    def _transcript(self, request: ModelRequest) -> Transcript:
+        transcript: Transcript | None = request.memo.get(self._codec)
+        if transcript is None or not transcript.head.fits(request):
+            if (head := self._latest_head) is None or not head.fits(request):
+                head = self._latest_head = Head(self._codec, request)
+            transcript = request.memo[self._codec] = Transcript(self._codec, head)
+        return transcript
 
     async def _attempt(self, transcript: Transcript, stream: bool, decoder: Decoder, emit: Emit) -> Reply | ModelError:
         delivery, estimate = self._delivery, transcript.size // 4
@@ -130,8 +140,9 @@ class RemoteModel(Model):
                 usage = decoder.usage()
             except (LookupError, TypeError, AttributeError, ValueError) as error:
                 raise Unusable(f"The reply has an unexpected shape: {error!r}") from None
+            names = transcript.head.names
             for index, part in enumerate(parts):
-                if isinstance(part, ToolCall) and (name := transcript.names.get(part.name, part.name)) != part.name:
+                if isinstance(part, ToolCall) and (name := names.get(part.name, part.name)) != part.name:
                     parts[index] = replace(part, name=name)
             outcome = Reply(Message("assistant", tuple(parts), self._codec.origin), usage, finish)
         except ServiceError as failure:
@@ -141,11 +152,3 @@ class RemoteModel(Model):
             limited = outcome if isinstance(outcome, RateLimited) else None
             self._throttle.leave(succeeded=isinstance(outcome, Reply), correction=used - estimate, limited=limited)
         return outcome
-
-    def _priced(self, reply: Reply, wasted: float) -> Reply:
-        """The reply with its cost, and that of the attempts before it. Without a token count the cost is unknown."""
-        usage = reply.usage
-        cost = self._listing.cost(usage) if usage.total_tokens else None
-        if usage.cost is not None and not self._listing.overridden:  # the service's own figure
-            cost = usage.cost
-        return reply if cost is None else Reply(reply.message, replace(usage, cost=cost + wasted), reply.finish)

@@ -4,7 +4,6 @@ import asyncio
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from agentx.components import (
     Content,
@@ -19,11 +18,11 @@ from agentx.components import (
     ToolResult,
     dump_json,
 )
-from agentx.core import InvalidArgument
 
+from .head import Head
 from .media import fit
 from .names import alias, digest
-from .protocols.codec import Codec, Json, Position
+from .protocols.codec import Codec, Position
 
 _Fitted = Mapping[Image | File, Content]
 
@@ -31,34 +30,21 @@ _Fitted = Mapping[Image | File, Content]
 class Transcript:
     """What one model has encoded of one conversation, under fixed instructions and tools."""
 
-    def __init__(self, codec: Codec, request: ModelRequest) -> None:
-        self.codec, self.fixed = codec, _fixed(request)
-        self.names = {alias(tool.name): tool.name for tool in request.tools}
-        if len(self.names) < len(request.tools):
-            raise InvalidArgument("Two tools have the same name. Rename one.")
-        head = _merged(codec.head(request), codec.settings.extra)
-        self._opening = [dump_json(item) for item in head.pop(codec.field, ())]
-        self._head = dump_json(head)[1:-1]
-        self._keys = set(head)
+    def __init__(self, codec: Codec, head: Head) -> None:
+        self.codec, self.head = codec, head
         self._messages: list[Message] = []
         self._pieces: list[bytes] = []
-        self._checksums = [zlib.crc32(self._head)]
+        self._checksums = [head.checksum]
         self._first_use: dict[str, int] = {}
         self._tail_moves = False
 
-    @classmethod
-    async def of(cls, codec: Codec, request: ModelRequest) -> "Transcript":
-        """The request's transcript, brought up to date."""
-        transcript: Transcript | None = request.memo.get(codec)
-        if transcript is None or transcript.fixed != _fixed(request):
-            transcript = request.memo[codec] = cls(codec, request)
+    async def catch_up(self, request: ModelRequest) -> None:
         fitted: _Fitted = {}
-        start = transcript._shared(request.messages)
+        start = self._shared(request.messages)
         if media := set(_media(request.messages[start:])):
-            fitted = await asyncio.to_thread(lambda: {part: fit(part, codec.preset.accepts) for part in media})
-            start = transcript._shared(request.messages)
-        transcript._extend(request, start, fitted)
-        return transcript
+            fitted = await asyncio.to_thread(lambda: {part: fit(part, self.codec.preset.accepts) for part in media})
+            start = self._shared(request.messages)
+        self._extend(request, start, fitted)
 
     @property
     def checksum(self) -> int:
@@ -67,21 +53,21 @@ class Transcript:
 
     @property
     def size(self) -> int:
-        return len(self._head) + sum(map(len, self._opening)) + sum(map(len, self._pieces))
+        return len(self.head.fields) + sum(map(len, self.head.turns)) + sum(map(len, self._pieces))
 
     def body(self, *, stream: bool) -> bytes:
         last = next((message for message in reversed(self._messages) if message.role == "assistant"), None)
-        pieces = self._opening + self._pieces
+        pieces = self.head.turns + self._pieces
         varying = self.codec.varying(pieces, stream=stream, tail_moves=self._tail_moves)
-        if self.names:
+        if self.head.names:
             choice = self.codec.settings.tool_choice or "auto"
             # A choice that forced a call at every step would never let the run end.
             varying |= self.codec.choose("auto" if last and last.calls and choice != "none" else choice)
         extra = self.codec.settings.extra
         opening = dump_json(
-            {key: value for key, value in varying.items() if key not in self._keys and key not in extra}
+            {key: value for key, value in varying.items() if key not in self.head.keys and key not in extra}
         )
-        fields = b",".join(filter(None, (opening[1:-1], self._head, b'"%s":[' % self.codec.field.encode())))
+        fields = b",".join(filter(None, (opening[1:-1], self.head.fields, b'"%s":[' % self.codec.field.encode())))
         pieces = pieces or [b""]
         pieces[0] = b"{" + fields + pieces[0]
         pieces[-1] += b"]}"
@@ -128,10 +114,6 @@ class Transcript:
         return digest(f"{index} {id}") if repeated or not self.codec.call_ids.fullmatch(id) else id
 
 
-def _fixed(request: ModelRequest) -> tuple[Any, ...]:
-    return request.instructions, request.tools, request.output_schema
-
-
 def _public(parts: Iterable[Part]) -> Iterator[Part]:
     """Parts without the state that belongs to the model that wrote them."""
     for part in parts:
@@ -147,14 +129,3 @@ def _media(messages: Iterable[Message]) -> Iterator[Image | File]:
             for item in part.content if isinstance(part, ToolResult) else (part,):
                 if isinstance(item, (Image, File)):
                     yield item
-
-
-def _merged(base: Json, extra: Mapping[str, Any]) -> Json:
-    result = dict(base)
-    for key, value in extra.items():
-        if isinstance(value, Mapping) and isinstance(base.get(key), dict):
-            value = _merged(base[key], value)
-        elif isinstance(value, list) and isinstance(base.get(key), list):
-            value = base[key] + value
-        result[key] = value
-    return {key: value for key, value in result.items() if value is not None}

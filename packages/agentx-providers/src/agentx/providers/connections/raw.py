@@ -91,7 +91,8 @@ async def connect(endpoint: Endpoint, codec: Codec, sdk_name: str) -> AsyncItera
         if not (endpoint.home and codec.preset.catalog == sdk_name):
             options["default_headers"] = _without_ambient_headers(sdk, key)
         if sdk_name == "openai":
-            client = sdk.AsyncOpenAI(base_url=url, admin_api_key="", **options)
+            # It never retries. Without a listener it would load anyio's backend to look for a deadline, at every start.
+            client = sdk.AsyncOpenAI(base_url=url, admin_api_key="", on_retry=lambda event: None, **options)
         else:
             client = sdk.AsyncAnthropic(base_url=url.removesuffix("/v1"), **options)
         yield RawConnection(sdk, client, codec)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMappi
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from types import NoneType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from agentx.components import ModelRequest, ToolCall
 from agentx.core import Status
@@ -32,8 +32,7 @@ _INHERITED = {"before_model", "after_model", "before_tool", "after_tool", "tool_
 _NOTHING = nullcontext()
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     """Why a stretch ends."""
 
     status: Status

@@ -1,8 +1,7 @@
 """The instructions and tools in force, and the journaling of any change to them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentx.components import Tool, ToolSpec
 from agentx.core import InvalidArgument
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
     from ..agent import Agent
 
 
-@dataclass(frozen=True, slots=True)
-class Toolbox:
+class Toolbox(NamedTuple):
     agent: "Agent[Any, Any]"
     instructions: str
     tools: dict[str, Tool]

@@ -1,6 +1,7 @@
 """What the journal says about one run, and about one call."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from agentx.components import NO_USAGE, Message, ToolCall, Usage
 
@@ -39,8 +40,7 @@ class CallRecord:
             self.started, self.in_flight = replace(self.started, repeatable=False), True
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     """Text that would end the run, if it passes its checks."""
 
     text: str
