@@ -115,7 +115,7 @@ class User:
 def chat():
     @asynccontextmanager
     async def chat(*words, size=(80, 24), ready=True):
-        from agentx.cli.chat import ChatApp
+        from agentx.cli.chat.app import ChatApp
         from agentx.cli.commands.chat import configure
 
         configure(parser := ArgumentParser())

@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import os
 import sys
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -21,6 +22,13 @@ def stock(item: str) -> int:
     return {count}
 
 agent = Agent(ScriptedModel([call("stock", item="tea"), "There are {count}."]), tools=[stock])
+"""
+GREETER = """
+from agentx.components.testing import ScriptedModel
+from agentx.runtime import Agent
+
+ada, bob = "Ada", "Bob"
+agent = Agent(ScriptedModel([]), instructions=lambda run: f"Greet {run.deps}.")
 """
 HOSTILE = "</script><img src=x onerror=\"document.title='owned'\"><!--"
 
@@ -49,6 +57,22 @@ def test_a_failing_run_becomes_a_regression_test(tmp_path, monkeypatch, capsys):
     assert agentx("replay buggy_shop:agent case.jsonl --run-tool stock")[0] == 1
     assert agentx("inspect case.jsonl") == (0, "bad.html\n")
     assert agentx("inspect missing --store runs.db")[0] == 1
+
+
+def test_a_replay_takes_other_instructions_dependencies_and_models(configured, cli, llm, project, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.delitem(sys.modules, "greeter", raising=False)
+    (project / "greeter.py").write_text(GREETER)
+    Agent(ScriptedModel(["Hi."]), instructions="Greet Ada.", store=SQLiteStore("runs.db")).run_sync(
+        "Go", session_id="s"
+    )
+    cli("sessions", "export", "s", "case.jsonl", "--store", "runs.db")
+    replay = partial(cli, "replay", "greeter:agent", "case.jsonl")
+    assert (replay("--deps", "greeter:ada").code, replay("--deps", "greeter:bob").code) == (0, 1)
+    assert (replay("--ignore", "instructions").code, replay("--instructions", "Greet Ada.").code) == (0, 0)
+    assert "calls no model" in replay("--model", "small").err
+    llm.replies += ["Hello."]
+    assert replay("--record", "--model", "small").out.endswith("Hello.\n")
 
 
 async def eventful(store):

@@ -1,12 +1,16 @@
+import asyncio
 import json
 import re
 import subprocess
 import sys
+import time
 
 import pytest
 
-from agentx.components.testing import call
+from agentx.components import ToolContext
+from agentx.components.testing import ScriptedModel, call
 from agentx.providers.testing import Failure
+from agentx.runtime import Agent, SQLiteStore, read_export
 
 pytestmark = pytest.mark.usefixtures("configured")
 
@@ -136,6 +140,58 @@ def test_a_session_keeps_its_conversation_and_model_but_not_its_leave(cli, llm):
     assert "I am Ada" in json.dumps(llm.requests[1])
 
 
+def test_a_rule_given_on_resume_adds_to_the_earlier_ones(cli, llm, project):
+    llm.replies += [Failure(401), [call("shell", command="touch a"), call("write_file", path="b", content="")], "No."]
+    cli("run", "--session", "s", "--permission-mode", "bypass", "--deny", "shell", "Go")
+    assert cli("resume", "s", "--deny", "write_file").code == 0
+    assert [path.name for path in project.iterdir()] == ["notes.txt"]
+
+
+def test_the_step_limit_blocks_until_it_is_raised(cli, llm):
+    llm.replies += [call("read_file", path="notes.txt"), "Read."]
+    blocked = cli("run", "--session", "s", "--steps", "1", "Go")
+    assert (blocked.code, "agentx resume s --steps N" in blocked.err) == (3, True)
+    assert (cli("resume", "s").code, cli("resume", "s", "--steps", "2").out) == (3, "Read.\n")
+
+
+def test_a_remembered_approval_covers_the_same_call_later(cli, llm):
+    llm.replies += [call("shell", command="true"), call("shell", command="true"), "Twice."]
+    cli("run", "--session", "s", "Go")
+    cli("approve", "s", "--remember")
+    assert cli("resume", "s").out == "Twice.\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "runs", "told"), [(["--retry"], 2, "again"), (["--result", "It ran."], 1, "It ran.")]
+)
+def test_a_stuck_process_is_displaced_and_its_call_settled(cli, llm, project, flags, runs, told):
+    llm.replies += [call("shell", command="echo x >> log; [ $(wc -l < log) = 2 ] && echo again || sleep 60"), "Done."]
+    words = [sys.executable, "-m", "agentx.cli", "run", "--session", "s", "--permission-mode", "bypass", "Go"]
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL) as stuck:
+        try:
+            while not (project / "log").exists() and stuck.poll() is None:
+                time.sleep(0.02)
+            assert "busy" in cli("resume", "s").err
+            assert "was cut off" in cli("resume", "s", "--takeover").err
+        finally:
+            stuck.kill()
+    assert cli("approve", "s", *flags).code == 0
+    assert cli("resume", "s").out == "Done.\n"
+    assert (project / "log").read_text() == "x\n" * runs
+    assert told in llm.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_question_in_another_programs_session_is_answered(cli):
+    async def name(context: ToolContext) -> str:
+        return await context.ask("Who are you?")
+
+    agent = Agent(ScriptedModel([call("name"), "Hello."]), tools=[name], store=SQLiteStore("own.db"))
+    agent.run_sync("Greet", session_id="s", owner="acme")
+    assert "There is no session" in cli("approve", "s", "--store", "own.db", "--answer", "Ada").err
+    assert cli("approve", "s", "--store", "own.db", "--owner", "acme", "--answer", "Ada").out == "Answered: name\n"
+    assert asyncio.run(agent.resume("s", owner="acme")).tool_results[0].text == "Ada"
+
+
 @pytest.mark.parametrize(
     ("flags", "more"),
     [
@@ -157,6 +213,17 @@ def test_a_small_model_is_not_offered_a_search_for_a_named_file_and_still_blocks
     assert offered(llm.requests[0]) == ["read_file"]
     assert list(llm.requests[0]["tools"][0]["function"]["parameters"]["properties"]) == ["path"]
     assert "Use the read_file tool" in json.dumps(llm.requests[0]["messages"][-1])
+
+
+@pytest.mark.parametrize("prompt", ["Hi", "What is in notes.txt?"])
+def test_the_journal_records_what_a_small_model_was_offered(cli, llm, prompt):
+    llm.replies += [call("read_file", path="notes.txt"), "Read."]
+    cli("run", "--session", "s", "-m", "small", prompt)
+    entries = map(json.loads, cli("sessions", "show", "s", "--json").out.splitlines())
+    [journaled] = (entry["tools"] for entry in entries if entry["type"] == "configured")
+    for request in llm.requests:
+        sent = [(tool["function"]["name"], tool["function"]["parameters"]["properties"]) for tool in request["tools"]]
+        assert sent == [(tool["name"], tool["parameters"]["properties"]) for tool in journaled]
 
 
 def test_a_small_models_requests_only_grow(cli, llm):
@@ -181,8 +248,6 @@ def test_a_large_model_is_offered_everything_installed(cli, llm):
 
 
 def test_sessions_are_listed_shown_exported_and_deleted(cli, llm, project):
-    from agentx.runtime import read_export
-
     llm.replies += [call("read_file", path="notes.txt"), "It is 4711."]
     cli("run", "--session", "door", "What is the code?")
     assert re.fullmatch(r"door .* completed  What is the code\?\n", cli("sessions", "list").out)
@@ -194,6 +259,19 @@ def test_sessions_are_listed_shown_exported_and_deleted(cli, llm, project):
     assert read_export("door.jsonl").entries == read_export("piped.jsonl").entries != ()
     assert cli("sessions", "delete", "door").code == 0
     assert "There is no session 'door'" in cli("sessions", "show", "door").err
+
+
+def test_a_redirected_export_opens_whatever_its_text_holds(cli, llm, project):
+    llm.replies += [text := "Pasted \u202a+1 555\u202c, \x7f and \x85."]
+    cli("run", "--session", "s", "Go")
+    (project / "s.jsonl").write_text(cli("sessions", "export", "s").out, encoding="utf-8")
+    assert read_export("s.jsonl").entries[-1].text == text
+
+
+@pytest.mark.parametrize("command", ["sessions list", "approve s", "resume s", "inspect s"])
+def test_a_mistyped_store_is_not_taken_for_an_empty_one(cli, project, command):
+    done = cli(*command.split(), "--store", "typo.db")
+    assert (done.code, "no store at typo.db" in done.err, (project / "typo.db").exists()) == (1, True, False)
 
 
 def test_the_dev_log_has_everything_but_keys(cli, llm, home, project, put):

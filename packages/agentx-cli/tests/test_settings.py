@@ -13,7 +13,7 @@ SKILL = "---\nname: greet\ndescription: Says hello.\n---\nGreet $ARGUMENTS warml
 def test_instruction_files_are_read_as_windows_saves_them(cli, llm, home, project):
     for path in (home / "SOUL.md", home / "AGENT.md", project / "AGENTS.md"):
         path.write_bytes(f"\ufefffrom\r\n{path.name}\r\n".encode())
-    (home / "settings.json").write_bytes(b'\xef\xbb\xbf{\r\n"model": "small"\r\n}\r\n')
+    (home / "settings.json").write_bytes(b'\xef\xbb\xbf{\r\n"model": " small "\r\n}\r\n')
     llm.replies += ["Hi."]
     cli("run", "Hi")
     assert llm.requests[0]["model"] == "small"
@@ -28,6 +28,12 @@ def test_instruction_files_are_read_as_windows_saves_them(cli, llm, home, projec
         ("settings.json", b'{"permissions": {\n"deny": [\n"shell",\n"a b"]}}', ":4: permissions.deny: 'a b' is not"),
         ("settings.json", b'{"permissions": {"deny": ["shell"],\n"deny": []}}', ":2: 'deny' is given twice"),
         ("settings.json", b'{\n"model": "\xe9"}', ":2: this is not UTF-8"),
+        (
+            "settings.json",
+            '{"permissions": {\n"deny": ["shell(rm\xa0*)"]}}'.encode(),
+            ":2: permissions.deny: 'shell(rm\\xa0*)' holds an invisible character",
+        ),
+        ("settings.json", b'{\n// mine\n"model": "test"}', ":2: this is not valid JSON, which has no comments"),
         ("models.json", b'{"a": {"model": "x:y"},\n"b": {\n"model": 1}}', ":3: b.model:"),
         ("credentials.json", b'{\n"openai": ["sk-secret"]}', ":2: openai:"),
         ("mcp.json", b'{"mcpServers": {\n\n"a": {"command": 1}}}', ":3: "),
@@ -40,6 +46,13 @@ def test_a_mistake_is_named_with_its_file_and_line(cli, home, name, text, proble
     assert (done.code, done.err.count("\n")) == (1, 1)
     assert f"{home / name}{problem}" in done.err
     assert "sk-secret" not in done.err
+
+
+def test_a_key_is_found_under_an_address_with_a_final_slash(cli, llm, home, put):
+    put(home / "credentials.json", {f"{llm.url}/": "saved-key"})
+    llm.replies += ["Hi."]
+    cli("run", "Hi")
+    assert llm.headers[0]["authorization"] == "Bearer saved-key"
 
 
 def test_a_project_cannot_loosen_permissions_until_trusted_or_after_it_changes(cli, llm, project, put):

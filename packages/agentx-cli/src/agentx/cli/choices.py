@@ -22,10 +22,11 @@ class Choices:
     context_window: int | None = None
     temperature: float | None = None
     mode: Mode | None = None
-    allow: list[str] | None = None
-    ask: list[str] | None = None
-    deny: list[str] | None = None
+    allow: list[str] = field(default_factory=list)
+    ask: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
     tools: list[str] | None = None
+    steps: int | None = None
     short_files: list[str] | None = None
     """Those that a script's prompt names. None in the chat."""
 
@@ -42,7 +43,10 @@ class Choices:
         return replace(self, model=name, base_url=None, context_window=None, temperature=None)
 
     def with_flags(self, args: argparse.Namespace) -> Self:
+        """A flag replaces the earlier choice, except that rules add up."""
         given = {each.name: getattr(args, each.name, None) for each in fields(self)}
+        for kind in ("allow", "ask", "deny"):
+            given[kind] = list(dict.fromkeys([*getattr(self, kind), *(given[kind] or [])]))
         base = self.with_model(args.model) if args.model not in (None, self.model) and self.model else self
         return replace(base, **{name: value for name, value in given.items() if value is not None})
 
@@ -58,6 +62,7 @@ def add_agent_options(parser: argparse.ArgumentParser) -> None:
     add("--ask", action="append", metavar="RULE", help="ask before these calls")
     add("--deny", action="append", metavar="RULE", help="refuse these calls")
     add("--tools", type=_names, metavar="NAMES", help="the built-in tools to offer: 'read_file,shell*', or '*'")
+    add("--steps", type=int, metavar="N", help="the most model calls in one run (default: 100)")
     add("--dev", action="store_true", help="log every request, response and call to ~/.agentx/dev.log")
     add_store_option(parser)
 

@@ -17,7 +17,7 @@ MAX_BYTES = 2**20
 class Strict(BaseModel):
     """A misspelt name is a mistake, not something to skip."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True)
 
 
 def read_text(path: Path) -> str:
@@ -50,7 +50,8 @@ def read_json(path: Path, shape: type[T]) -> T:
     try:
         return TypeAdapter(shape).validate_python(json.loads(text, object_pairs_hook=unique) if text.strip() else {})
     except json.JSONDecodeError as error:
-        raise InvalidArgument(f"{path}:{error.lineno}: this is not valid JSON ({error.msg}).") from None
+        problem = f"this is not valid JSON, which has no comments or trailing commas ({error.msg})"
+        raise InvalidArgument(f"{path}:{error.lineno}: {problem}.") from None
     except RecursionError:
         raise InvalidArgument(f"{path}:1: this is nested too deeply.") from None
     except ValidationError as error:

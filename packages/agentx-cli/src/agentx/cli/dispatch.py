@@ -25,6 +25,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's own, and return its exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
         words.insert(0, "chat")
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from agentx.core import AgentXError
 
-    from .terminal import printable
+    from .terminal import say
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
@@ -50,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         outcome = args.run(args)
         return int(asyncio.run(outcome) if asyncio.iscoroutine(outcome) else outcome)
     except AgentXError as error:
-        print(f"agentx: {printable(str(error))}", file=sys.stderr)
+        say(f"agentx: {error}")
         return 1
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

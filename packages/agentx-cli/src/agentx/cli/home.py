@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,15 +15,20 @@ def home() -> Path:
     return Path(os.environ.get("AGENTX_HOME") or "~/.agentx").expanduser().resolve()
 
 
-def add_store_option(parser: argparse.ArgumentParser) -> None:
+def add_store_option(parser: argparse.ArgumentParser, *, owner: bool = False) -> None:
     parser.add_argument("--store", metavar="PATH", help="a SQLite file of sessions (default: ~/.agentx/sessions.db)")
+    if owner:
+        parser.add_argument("--owner", help="the owner, for sessions that have one")
 
 
-def open_store(path: str | None = None) -> "SQLiteStore":
-    """The store at `path`, or the user's own. It is created if it is missing; close it with `aclose()`."""
+def open_store(path: str | None, *, create: bool = False) -> "aclosing[SQLiteStore]":
+    """The store at `path`, or the user's own. Without `create`, a mistyped path is not taken for an empty store."""
+    from agentx.core import InvalidArgument
     from agentx.runtime import SQLiteStore
 
-    return SQLiteStore(path or home() / "sessions.db")
+    if path and not create and not Path(path).expanduser().exists():
+        raise InvalidArgument(f"There is no store at {path}. Check the path.")
+    return aclosing(SQLiteStore(path or home() / "sessions.db"))
 
 
 def append_private(path: Path, line: str) -> None:

@@ -82,4 +82,4 @@ def saved_keys() -> dict[str, str]:
             path.chmod(0o600)
         except OSError as error:
             raise InvalidArgument(f"Other users can read {path}. Run chmod 600 on it.") from error
-    return read_json(path, dict[str, str])
+    return {place.rstrip("/"): key for place, key in read_json(path, dict[str, str]).items()}

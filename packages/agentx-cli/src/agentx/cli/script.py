@@ -1,33 +1,31 @@
 """Running without a person: the answer goes to stdout, activity to stderr, and the outcome to the exit code."""
 
 import argparse
+import atexit
+import gc
 import shlex
-import sys
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from shutil import get_terminal_size
 from typing import Any
 
 from agentx.components import jsonable
 from agentx.runtime import Event, Finished, Nested, Response, Result, Session, Store
 
 from .choices import Choices
-from .terminal import json_line, one_line, printable
-from .wording import LogLines, call_line, heading, request_in_full
+from .loglines import LogLines
+from .terminal import json_line, one_line, printable, say, show_progress
+from .wording import call_line, heading, request_in_full
 from .workbench import Workbench
 
 EXIT_CODES = {"completed": 0, "failed": 1, "blocked": 3, "canceled": 130}
 _RESULT_FIELDS = ("status", "text", "session_id", "usage", "steps", "duration", "blockers", "pending", "next_action")
 
 
-def say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
-
-
 @asynccontextmanager
 async def unattended(
     store: Store, session_id: str | None, choices: Choices, *, dev: bool
 ) -> AsyncIterator[Session[str]]:
+    atexit.register(gc.freeze)  # all is closed by then, and collecting an SDK's classes takes a fifth of a short run
     with LogLines(lambda line: say(f"agentx: {line}")):
         async with aclosing(Workbench(choices.folder, store, dev=dev)) as bench:
             agent = bench.agent(choices)
@@ -63,7 +61,7 @@ class _Printer:
 
     def show(self, event: Event) -> None:
         if event.type == "progress" and event.call_id is None:
-            self._show_progress(one_line(event.text, get_terminal_size().columns - 1))
+            self._show_progress(event.text)
             return
         self._show_progress("")
         if event.type == "text_delta":
@@ -88,11 +86,10 @@ class _Printer:
         self._mid_line = self._streamed = False
         self._held = ""
 
-    def _show_progress(self, line: str) -> None:
-        """A download or a retry has one line on a terminal, which is wiped afterwards."""
-        if (line or self._progress) and not self._mid_line and sys.stderr.isatty():
-            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
-            self._progress = line
+    def _show_progress(self, text: str) -> None:
+        if (text or self._progress) and not self._mid_line:
+            show_progress(text)
+            self._progress = text
 
     def _write(self, text: str) -> None:
         text = self._held + text
@@ -126,5 +123,7 @@ def _explain_block(result: Result[str], store_flag: str) -> None:
     if result.pending:
         flag = {"approval": "", "question": " --answer TEXT", "unknown_outcome": " --retry"}[result.pending[0].kind]
         say(f"agentx: blocked. To go on: agentx approve {session}{flag} && agentx resume {session}")
+    elif result.blockers == ("step_limit",):
+        say(f"agentx: blocked after {result.steps} model calls. To allow more: agentx resume {session} --steps N")
     else:
         say(f"agentx: blocked ({', '.join(result.blockers)}). {result.next_action} To go on: agentx resume {session}")

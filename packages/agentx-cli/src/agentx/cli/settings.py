@@ -19,6 +19,8 @@ NEEDS_TRUST = ("settings.json", "models.json", "mcp.json")
 
 
 def _rule(text: str) -> str:
+    if not text.isprintable():  # a deny rule pasted with a no-break space would never match
+        raise ValueError(f"{text!r} holds an invisible character. Type it again")
     try:
         Permissions(allow=[text])
     except InvalidArgument as error:

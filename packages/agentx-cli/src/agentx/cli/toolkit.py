@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,33 +16,25 @@ from agentx.core import InvalidArgument
 from agentx.runtime import catalog, skills, subagents_from
 
 from .config import Strict, line_of, read_json, read_text
+from .extras import installed
 from .home import home
 from .settings import Project
 from .shortlist import BASIC
-
-
-def installed(module: str) -> bool:
-    parent = module.rpartition(".")[0]
-    return (not parent or installed(parent)) and find_spec(module) is not None
-
-
-def has_shell() -> bool:
-    return os.name == "posix" and shutil.which("bash") is not None
 
 
 class Toolkit:
     def __init__(self, project: Project, resolver: Callable[[str], Model]) -> None:
         self._project = project
         self.files = tools.files(project.folder, exclude=project.hidden)
-        self._basic: list[Toolset] = [self.files, *([tools.shell(project.folder)] if has_shell() else [])]
+        has_shell = os.name == "posix" and shutil.which("bash")
+        self._basic: list[Toolset] = [self.files, *([tools.shell(project.folder)] if has_shell else [])]
         self.mcp = _mcp_servers(project)
         self.skills = skills(*self._folders("skills"))
         self.subagents = subagents_from(*self._folders("agents"), resolver=resolver)
 
-    def offering(self, patterns: Sequence[str]) -> list[Toolset]:
-        """The built-in tools whose names match, and all that the user has added."""
-        built_in = [*self._basic, *([] if set(patterns) <= set(BASIC) else self._others)]
-        return [catalog(built_in, allow=patterns), self.skills, self.subagents, self.mcp]
+    def built_in(self, patterns: Sequence[str]) -> Toolset:
+        """Those whose names match."""
+        return catalog([*self._basic, *([] if set(patterns) <= set(BASIC) else self._others)], allow=patterns)
 
     async def aclose(self) -> None:
         await catalog([*self._basic, self.subagents, self.mcp, *vars(self).get("_others", ())]).aclose()

@@ -1,8 +1,6 @@
 """How calls, requests and figures are put to a person."""
 
 import json
-import logging
-from collections.abc import Callable
 
 from agentx.components import ToolCall, Usage
 from agentx.runtime import Pending
@@ -46,21 +44,3 @@ def tokens(count: int) -> str:
 
 def cost(usage: Usage) -> str:
     return "cost unknown" if usage.cost is None else f"${usage.cost:.{2 if usage.cost >= 1 or not usage.cost else 4}f}"
-
-
-class LogLines(logging.Handler):
-    """While entered, what the libraries log is shown as single lines instead of tracebacks."""
-
-    def __init__(self, show: Callable[[str], object]) -> None:
-        super().__init__(logging.WARNING)
-        self._show = show
-
-    def emit(self, record: logging.LogRecord) -> None:
-        error = record.exc_info[1] if record.exc_info else None
-        self._show(one_line(record.getMessage() + (f" ({type(error).__name__})" if error else ""), 500))
-
-    def __enter__(self) -> None:
-        logging.getLogger().addHandler(self)
-
-    def __exit__(self, *_: object) -> None:
-        logging.getLogger().removeHandler(self)

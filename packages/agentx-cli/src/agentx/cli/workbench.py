@@ -1,14 +1,13 @@
 """Putting the terminal's agent together from the settings, the folder and the user's choices."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agentx.components import Model
+from agentx.components import Model, Toolset
 from agentx.core import InvalidArgument
-from agentx.runtime import Agent, Hook, Permissions, Store
+from agentx.runtime import Agent, Limits, Permissions, Store
 
 from .choices import Choices
 from .config import read_text
@@ -36,21 +35,16 @@ class Workbench:
         self.log = DevLog(lambda: saved_keys().values())
 
     def agent(self, choices: Choices) -> Agent[Any, str]:
-        model, permissions = self.model(choices), self.permissions(choices)
-        hooks: list[Hook] = [self.log] if self.dev else []
-        patterns: Sequence[str] | None = self.project.settings().tools if choices.tools is None else choices.tools
-        if patterns is None:
-            patterns = default_tools(model, permissions, attended=choices.short_files is None)
-            if choices.short_files is not None and patterns != ["*"]:
-                hooks.insert(0, Shortlist(permissions, choices.short_files))
+        model, permissions, toolkit = self.model(choices), self.permissions(choices), self.toolkit
         planning = [PLANNING] if permissions.mode == "plan" else []
         return Agent(
             model,
             instructions="\n\n".join([INSTRUCTIONS, *instruction_texts(self.project), *planning]),
-            tools=self.toolkit.offering(patterns),
+            tools=[self._built_in(choices, model, permissions), toolkit.skills, toolkit.subagents, toolkit.mcp],
             permissions=permissions,
+            limits=Limits() if choices.steps is None else Limits(steps=choices.steps),
             store=self.store,
-            hooks=hooks,
+            hooks=[self.log] if self.dev else [],
         )
 
     def pinned(self, choices: Choices) -> Choices:
@@ -68,15 +62,24 @@ class Workbench:
         saved = self.project.settings().permissions
         return TerminalPermissions(
             mode=choices.mode or saved.mode or "default",
-            allow=saved.allow + (choices.allow or []),
-            ask=saved.ask + (choices.ask or []),
-            deny=saved.deny + (choices.deny or []),
+            allow=saved.allow + choices.allow,
+            ask=saved.ask + choices.ask,
+            deny=saved.deny + choices.deny,
         )
 
     async def aclose(self) -> None:
         await self.toolkit.aclose()
         for model in self.models.values():
             await model.aclose()
+
+    def _built_in(self, choices: Choices, model: Model, permissions: Permissions) -> Toolset:
+        chosen = self.project.settings().tools if choices.tools is None else choices.tools
+        if chosen is not None:
+            return self.toolkit.built_in(chosen)
+        patterns = default_tools(model, permissions, attended=choices.short_files is None)
+        if choices.short_files is None or patterns == ["*"]:
+            return self.toolkit.built_in(patterns)
+        return Shortlist(self.toolkit.built_in(patterns), permissions, choices.short_files)
 
 
 def instruction_texts(project: Project) -> list[str]:

@@ -9,9 +9,9 @@ from typing import Any, cast, get_args
 from agentx.components import ToolError
 from agentx.core import AgentXError, InvalidArgument
 
-from ..choices import Choices, Mode
+from ..choices import Mode
 from ..home import home
-from ..lookup import find_session, session_line, sessions_in
+from ..lookup import choices_of, find_session, session_line, sessions_in
 from ..models import listed_models
 from ..wording import cost, tokens
 from . import mentions
@@ -48,7 +48,7 @@ async def resume(chat: Conversation, session_id: str) -> None:
         if chosen not in listed:
             raise InvalidArgument(f"That session is not this folder's. Open it with: agentx --session {chosen}")
         if chosen != chat.session.id:
-            await chat.open(chosen, Choices.stored_in(info.metadata) or chat.choices)
+            await chat.open(chosen, choices_of(info))
 
 
 async def fork(chat: Conversation, _: str) -> None:
@@ -90,7 +90,7 @@ async def permissions(chat: Conversation, words: str) -> None:
     if verb in get_args(Mode) and not rule:
         await chat.choose(replace(chat.choices, mode=cast(Mode, verb)))
     elif verb in ("allow", "ask", "deny") and rule:
-        longer: dict[str, Any] = {verb: [*(getattr(chat.choices, verb) or []), rule.strip()]}
+        longer: dict[str, Any] = {verb: [*getattr(chat.choices, verb), rule.strip()]}
         await chat.choose(replace(chat.choices, **longer))
     elif words:
         raise InvalidArgument(f"Give a mode ({', '.join(get_args(Mode))}), or allow, ask or deny and a rule.")

@@ -11,9 +11,9 @@ from agentx.runtime import Store
 
 from ..choices import Choices
 from ..home import open_store
-from ..lookup import find_session, sessions_in
+from ..loglines import LogLines
+from ..lookup import choices_of, find_session, sessions_in
 from ..settings import Project
-from ..wording import LogLines
 from ..workbench import Workbench
 from . import slash
 from .conversation import Conversation
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 async def serve(app: "ChatApp", args: argparse.Namespace) -> None:
     """Act on what the user types, in order, until this is cancelled."""
     async with AsyncExitStack() as stack:
-        store = await stack.enter_async_context(aclosing(open_store(args.store)))
+        store = await stack.enter_async_context(open_store(args.store, create=True))
         session_id, choices = await _which_session(store, args)
         await _ask_for_trust(app, Project(Path(choices.folder).resolve()))
         stack.enter_context(LogLines(app.warn))
@@ -63,9 +63,7 @@ async def _which_session(store: Store, args: argparse.Namespace) -> tuple[str | 
         info = sessions[0]
     else:
         raise InvalidArgument("This folder has no session to continue. Run `agentx` to start one.")
-    if (stored := Choices.stored_in(info.metadata)) is None:
-        raise InvalidArgument(f"Session {info.id!r} belongs to another program. Read it with `agentx sessions show`.")
-    return info.id, stored.with_flags(args)
+    return info.id, choices_of(info).with_flags(args)
 
 
 async def _ask_for_trust(app: "ChatApp", project: Project) -> None:

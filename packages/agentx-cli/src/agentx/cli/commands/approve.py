@@ -2,7 +2,6 @@
 
 import argparse
 import getpass
-from contextlib import aclosing
 
 from ..home import add_store_option, open_store
 from ..terminal import printable
@@ -18,8 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     verdict("--answer", metavar="TEXT", help="answer a tool's question")
     verdict("--retry", action="store_true", help="run a call whose outcome is unknown again")
     verdict("--result", metavar="TEXT", help="say what came of a call whose outcome is unknown")
-    parser.add_argument("--owner", help="the session's owner, if it has one")
-    add_store_option(parser)
+    add_store_option(parser, owner=True)
 
 
 async def run(args: argparse.Namespace) -> int:
@@ -29,7 +27,7 @@ async def run(args: argparse.Namespace) -> int:
     from ..lookup import find_session
     from ..wording import call_line
 
-    async with aclosing(open_store(args.store)) as store:
+    async with open_store(args.store) as store:
         info = await find_session(store, args.session, args.owner)
         async with SessionHandle(store, info.id, owner=args.owner) as session:
             chosen = [pending for pending in session.pending if args.pending in (None, pending.id)]

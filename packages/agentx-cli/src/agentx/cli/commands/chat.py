@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         print('agentx: the chat needs a terminal. In a script, use: agentx run "PROMPT"', file=sys.stderr)
         return 1
-    from ..chat import ChatApp
+    from ..chat.app import ChatApp
 
     app = ChatApp(args)
     if problem := app.run():

@@ -1,15 +1,14 @@
 """`agentx doc FILE`: print a PDF or scan as Markdown or JSON."""
 
 import argparse
-import json
 import logging
 import os
 import sys
-from importlib.util import find_spec
 
-from agentx.core import AgentXError, InvalidArgument
+from agentx.core import InvalidArgument
 
-from ..terminal import printable
+from ..extras import require
+from ..terminal import json_line, printable, say, show_progress
 
 PARTLY_READ = 3
 
@@ -27,8 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not find_spec("agentx.document"):
-        raise AgentXError("This command needs the agentx-document package. Install it beside agentx-cli.")
+    require("document")
     if args.words and not args.json:
         raise InvalidArgument("--words goes with --json.")
     from agentx.document import read, strip_margins
@@ -40,18 +38,14 @@ def run(args: argparse.Namespace) -> int:
         password=args.password or os.environ.get("AGENTX_DOC_PASSWORD"),
         ocr=args.ocr,
         languages=args.languages,
-        progress=_show_progress if sys.stderr.isatty() else None,
+        progress=lambda done, total: show_progress(f"Page {done} of {total}" if done < total else ""),
     )
     if args.strip_margins:
         document = strip_margins(document)
     if args.json:
-        print(json.dumps(document.to_dict(words=args.words)))
+        print(json_line(document.to_dict(words=args.words)))
     else:
         print(printable(document.to_markdown()), end="")
     for number, problem in document.problems.items():
-        print(printable(f"agentx: page {number}: {problem}"), file=sys.stderr)
+        say(f"agentx: page {number}: {problem}")
     return PARTLY_READ if any(page.method == "unread" for page in document.pages) else 0
-
-
-def _show_progress(done: int, total: int) -> None:
-    print(f"\r\x1b[KPage {done} of {total}" if done < total else "\r\x1b[K", end="", file=sys.stderr, flush=True)

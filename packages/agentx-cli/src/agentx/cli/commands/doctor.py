@@ -4,9 +4,11 @@ import argparse
 import os
 import shutil
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from ..extras import installed
 from ..home import home
 from ..terminal import printable
 
@@ -43,10 +45,10 @@ def run(args: argparse.Namespace) -> int:
 def _setup() -> Iterator[Finding]:
     from agentx.core import AgentXError
 
+    from ..loglines import LogLines
     from ..models import find_model
     from ..settings import Project
     from ..toolkit import Toolkit
-    from ..wording import LogLines
     from ..workbench import instruction_texts, subagent_model
 
     project = Project(Path.cwd())
@@ -60,44 +62,37 @@ def _setup() -> Iterator[Finding]:
         counts = len(found.skills.skills), len(found.subagents.members), len(found.mcp.status)
         return "{} skills, {} subagents, {} MCP servers".format(*counts)
 
-    def trust() -> str:
-        if project.wants_trust:
-            warnings.append(("missing", "trust for this folder's .agentx/: read it, then run `agentx trust`"))
-        return ""
+    def model() -> str:
+        return f"model {find_model(project, None).open().name}"
 
-    checks: list[Callable[[], str]] = [
-        settings,
-        trust,
-        lambda: f"model {find_model(project, None).open().name}",
-        toolkit,
-    ]
-    warnings: list[Finding] = []
-    for check in checks:
+    problems: list[str] = []
+    for check in (settings, model, toolkit):
         try:
-            with LogLines(lambda line: warnings.append(("PROBLEM", line))):
-                if line := check():
-                    yield "ok", line
+            with LogLines(problems.append):
+                yield "ok", check()
         except AgentXError as error:
-            warnings.append(("PROBLEM", str(error)))
-    yield from dict.fromkeys(warnings)
+            problems.append(str(error))
+    with suppress(AgentXError):  # a file that cannot be read is among the problems already
+        if project.wants_trust:
+            yield "missing", "trust for this folder's .agentx/: read it, then run `agentx trust`"
+    yield from (("PROBLEM", line) for line in dict.fromkeys(problems))
     if not os.access(next(folder for folder in (home(), *home().parents) if folder.exists()), os.W_OK):
         yield "PROBLEM", f"{home()} cannot be written. Fix its permissions, or set AGENTX_HOME."
 
 
 def _parts() -> Iterator[Finding]:
-    from ..toolkit import installed
-
     for extra, (module, purpose) in _EXTRAS.items():
         how = f"in an AgentX checkout, run: uv pip install './packages/agentx-cli[{extra}]'"
-        yield ("ok", f"{extra}, for {purpose}") if installed(module) else ("missing", f"{extra}, for {purpose}: {how}")
+        yield _part(installed(module), extra, purpose, how)
     path = os.pathsep.join([os.environ.get("PATH", ""), sysconfig.get_path("scripts")])
     for program, (purpose, how) in _PROGRAMS.items():
-        found = shutil.which(program, path=path)
-        yield ("ok", f"{program}, for {purpose}") if found else ("missing", f"{program}, for {purpose}: {how}")
+        yield _part(shutil.which(program, path=path), program, purpose, how)
     if installed("agentx.browser"):
         from agentx.browser import find_chromium
 
         how = "run `playwright install chromium`, or set AGENTX_CHROMIUM"
-        yield (
-            ("ok", "Chromium, for the browser") if find_chromium() else ("missing", f"Chromium, for the browser: {how}")
-        )
+        yield _part(find_chromium(), "Chromium", "the browser", how)
+
+
+def _part(found: object, name: str, purpose: str, how: str) -> Finding:
+    return ("ok", f"{name}, for {purpose}") if found else ("missing", f"{name}, for {purpose}: {how}")

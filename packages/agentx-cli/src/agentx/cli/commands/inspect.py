@@ -15,8 +15,7 @@ from ..terminal import printable
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("session", help="a session's id, or a file from `agentx sessions export`")
     parser.add_argument("-o", "--output", type=Path, help="where to write the page (default: SESSION.html)")
-    parser.add_argument("--owner", help="the session's owner, if it has one")
-    add_store_option(parser)
+    add_store_option(parser, owner=True)
 
 
 async def run(args: argparse.Namespace) -> int:
@@ -34,8 +33,5 @@ async def run(args: argparse.Namespace) -> int:
 async def _read(args: argparse.Namespace) -> Export:
     if args.session.endswith(".jsonl") or Path(args.session).is_file():
         return read_export(args.session)
-    store = open_store(args.store)
-    try:
+    async with open_store(args.store) as store:
         return await read_session(store, args.session, owner=args.owner)
-    finally:
-        await store.aclose()

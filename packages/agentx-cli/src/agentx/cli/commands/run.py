@@ -4,11 +4,11 @@ import argparse
 import os
 import select
 import sys
-from contextlib import aclosing
 from dataclasses import replace
 
 from ..choices import Choices, add_agent_options
 from ..home import open_store
+from ..terminal import say
 
 MAX_STDIN_BYTES = 16 * 2**20
 _STDIN_WAIT = 3
@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     from agentx.core import InvalidArgument
 
+    from ..lookup import choices_of
     from ..script import report, unattended
     from ..shortlist import short_files_named
 
@@ -32,13 +33,11 @@ async def run(args: argparse.Namespace) -> int:
     prompt = "\n\n".join(filter(str.strip, [typed, _piped(wait="-" in args.prompt or not args.prompt)]))
     if not prompt:
         raise InvalidArgument('The prompt is blank. Say what to do: agentx run "Summarise README.md"')
-    async with aclosing(open_store(args.store)) as store:
+    async with open_store(args.store, create=True) as store:
         info = await store.info(args.session) if args.session else None
-        earlier = Choices.stored_in(info.metadata) if info else Choices()
-        if earlier is None:
-            raise InvalidArgument(f"Session {args.session!r} belongs to another program. Continue it there.")
+        earlier = choices_of(info) if info else Choices()
         # What one command allowed does not carry over to the next.
-        choices = replace(earlier, mode=None, allow=None).with_flags(args)
+        choices = replace(earlier, mode=None, allow=[]).with_flags(args)
         choices = replace(choices, short_files=short_files_named(typed, choices.folder))
         async with unattended(store, args.session, choices, dev=args.dev) as session:
             return await report(await session.send(prompt), args)
@@ -46,8 +45,6 @@ async def run(args: argparse.Namespace) -> int:
 
 def _piped(*, wait: bool) -> str:
     from agentx.core import InvalidArgument
-
-    from ..script import say
 
     if sys.stdin is None or sys.stdin.isatty():
         return ""

@@ -2,23 +2,21 @@
 
 import argparse
 import inspect
-import json
 import os
 import sys
 from collections.abc import Collection
 from contextlib import AsyncExitStack, aclosing
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_origin
+from typing import TYPE_CHECKING, Any
 
-from agentx.core import AgentXError, InvalidArgument
+from agentx.core import InvalidArgument
 
+from ..extras import require
+from ..forms import pairs, parse_input
 from ..home import add_store_option, open_store
-from ..terminal import printable
+from ..terminal import one_line, printable, printable_json, say, show_progress
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from agentx.scenes import Pack
 
 
@@ -33,13 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     saving.add_argument("file", help="where to write it, as YAML or JSON")
     saving.add_argument("--expect", required=True, metavar="TEXT", help="text that the last page must show")
     saving.add_argument("--values", action="append", default=[], metavar="NAME=TEXT", help="make this text a value")
-    saving.add_argument("--owner", help="the session's owner, if it has one")
-    add_store_option(saving)
+    add_store_option(saving, owner=True)
 
 
 async def run(args: argparse.Namespace) -> int:
-    if not find_spec("agentx.scenes"):
-        raise AgentXError("This command needs the agentx-scenes package. Install it beside agentx-cli.")
+    require("scenes")
     if args.action == "run":
         return await _run_scene(args.name, args.words)
     if args.action == "save-flow":
@@ -60,7 +56,7 @@ def _packs(only: str = "") -> list["Pack"]:
         try:
             packs.append(load_pack(name))
         except InvalidArgument as error:
-            print(printable(f"agentx: {error}"), file=sys.stderr)
+            say(f"agentx: {error}")
     return packs
 
 
@@ -76,7 +72,7 @@ async def _run_scene(reference: str, words: list[str]) -> int:
     async with AsyncExitStack() as stack:
         host = _host(chosen, takes)
         if "store" in takes:
-            host["store"] = await stack.enter_async_context(aclosing(open_store(chosen.store)))
+            host["store"] = await stack.enter_async_context(open_store(chosen.store, create=True))
         scene = await stack.enter_async_context(aclosing(factory(**host)))
         case = chosen.case or scene.cases[0]
         if case not in scene.manifest.cases:
@@ -86,16 +82,16 @@ async def _run_scene(reference: str, words: list[str]) -> int:
         parser = argparse.ArgumentParser(
             f"agentx scene run {name}", description=about, parents=[options], allow_abbrev=False
         )
-        given = _parse_input(parser, declared.input, words, chosen.input)
+        given = parse_input(parser, declared.input, words, chosen.input)
         try:
             outcome = await scene.run(case, given, progress=_show_progress)
         finally:
-            print("\r\x1b[K" * sys.stderr.isatty(), end="", file=sys.stderr)
+            show_progress("")
     plain = "__str__" in vars(type(outcome.output)) and not chosen.json
     shown = outcome if chosen.json else outcome.output
-    print(printable(str(shown)) if plain else shown.model_dump_json(indent=2, ensure_ascii=True))
+    print(printable(str(shown)) if plain else printable_json(shown.model_dump_json(indent=2)))
     for reason in outcome.failures.values():
-        print(printable(f"agentx: {reason}"), file=sys.stderr)
+        say(f"agentx: {reason}")
     return 0 if outcome.ok else 1
 
 
@@ -135,61 +131,30 @@ def _host(chosen: argparse.Namespace, takes: Collection[str]) -> dict[str, Any]:
     for name, option in (("output", "output"), ("allow_hosts", "allow_host")):
         if value := getattr(chosen, option, None):
             host[name] = value
-    if getattr(chosen, "secret", None) and find_spec("agentx.browser"):
+    if getattr(chosen, "secret", None):
+        require("browser")
         from agentx.browser import Secret
 
         host["secrets"] = {}
-        for name, site in _pairs(chosen.secret, "@").items():
+        for name, site in pairs(chosen.secret, "@").items():
             if not (value := os.environ.get(variable := f"AGENTX_SECRET_{name.upper()}")):
                 raise InvalidArgument(f"Set {variable} to the secret's value.")
             host["secrets"][name] = Secret(value, site)
     return host
 
 
-def _parse_input(parser: argparse.ArgumentParser, kind: "type[BaseModel]", words: list[str], file: Path | None) -> Any:
-    """Required fields are arguments, in order, and the others are options."""
-    kinds = {name: get_origin(field.annotation) or field.annotation for name, field in kind.model_fields.items()}
-    for name, field in kind.model_fields.items() if file is None else ():
-        many, about = kinds[name] in (list, tuple, set, dict), (field.description or "").replace("%", "%%")
-        details: dict[str, Any] = {"help": about, "metavar": "NAME=TEXT" if kinds[name] is dict else name.upper()}
-        if field.is_required():
-            parser.add_argument(f"field_{name}", nargs="+" if many else None, **details)
-        else:
-            if kinds[name] is bool:
-                details = {"help": about, "action": argparse.BooleanOptionalAction}
-            details |= {"action": "append"} if many else {}
-            parser.add_argument(f"--{name.replace('_', '-')}", dest=f"field_{name}", **details)
-    parsed = vars(parser.parse_intermixed_args(words))
-    if file is None:
-        given = {name: parsed[f"field_{name}"] for name in kinds if parsed[f"field_{name}"] is not None}
-        return {name: _pairs(value, "=") if kinds[name] is dict else value for name, value in given.items()}
-    try:
-        return json.loads(file.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InvalidArgument(f"Could not read {file}: {getattr(error, 'strerror', None) or error}.") from error
-
-
-def _pairs(items: list[str], separator: str) -> dict[str, str]:
-    if wrong := [item for item in items if separator not in item]:
-        raise InvalidArgument(f"Expected NAME{separator}..., not {wrong[0]!r}.")
-    return {name: value for name, _, value in (item.partition(separator) for item in items)}
-
-
 def _show_progress(text: str, fraction: float | None) -> None:
-    line = printable(" ".join(text.split())) + ("" if fraction is None else f" ({fraction:.0%})")
-    print(f"\r\x1b[K{line[:78]}" if sys.stderr.isatty() else f"{line}\n", end="", file=sys.stderr, flush=True)
+    show = show_progress if sys.stderr.isatty() else say
+    show(one_line(text) + ("" if fraction is None else f" ({fraction:.0%})"))
 
 
 async def _save_flow(args: argparse.Namespace) -> int:
     from agentx.runtime import SessionHandle
     from agentx.scenes.browserops import Expectation, Flow
 
-    async with (
-        aclosing(open_store(args.store)) as store,
-        SessionHandle(store, args.session, owner=args.owner) as session,
-    ):
+    async with open_store(args.store) as store, SessionHandle(store, args.session, owner=args.owner) as session:
         flow = Flow.from_messages(
-            session.messages, expect=Expectation(text=args.expect), values=_pairs(args.values, "=")
+            session.messages, expect=Expectation(text=args.expect), values=pairs(args.values, "=")
         )
     try:
         flow.save(args.file)

@@ -1,8 +1,8 @@
 """agentx sessions: list, show, export or delete stored sessions."""
 
 import argparse
+import sys
 from collections.abc import Iterator
-from contextlib import aclosing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -27,8 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for verb in (listing, show):
         verb.add_argument("--json", action="store_true", help="print JSON Lines")
     for verb in (listing, show, export, delete):
-        verb.add_argument("--owner", help="the sessions' owner, if they have one")
-        add_store_option(verb)
+        add_store_option(verb, owner=True)
 
 
 async def run(args: argparse.Namespace) -> int:
@@ -37,7 +36,7 @@ async def run(args: argparse.Namespace) -> int:
 
     from ..lookup import find_session, session_line
 
-    async with aclosing(open_store(args.store)) as store:
+    async with open_store(args.store) as store:
         if args.verb == "list":
             for info in await store.sessions(owner=args.owner, status=args.status, limit=None):
                 print(json_line(jsonable(info)) if args.json else printable(f"{info.id:22}  {session_line(info)}"))
@@ -60,10 +59,12 @@ async def _export(store: "Store", session_id: str, args: argparse.Namespace) -> 
     with TemporaryDirectory() as folder:
         path = Path(args.file or f"{folder}/session.jsonl")
         await export_session(store, session_id, path, owner=args.owner)
-        if not args.file:
-            with path.open(encoding="utf-8", newline="\n") as lines:
-                for line in lines:
-                    print(printable_json(line), end="")
+        if args.file:
+            return
+        if sys.stdout.isatty():
+            print(printable_json(path.read_text("utf-8")), end="")
+        else:  # the lines have checksums, so a copy that is kept must be exact
+            sys.stdout.buffer.write(path.read_bytes())
 
 
 def _conversation(session: "SessionHandle") -> Iterator[str]:
