@@ -80,15 +80,15 @@ def test_pip_installs_the_wheels_and_they_run_the_main_job(wheels, environment):
 
 @pytest.mark.parametrize("installer", ["uv", "pip"])
 def test_a_git_url_installs_and_runs(installer, checkout, environment):
-    clean, names = environment(), MAIN_JOB if installer == "uv" else MAIN_JOB[:3]
-    urls = [f"agentx-{name} @ git+{checkout.as_uri()}#subdirectory=packages/agentx-{name}" for name in names]
+    clean = environment()
+    urls = [f"agentx-{name} @ git+{checkout.as_uri()}#subdirectory=packages/agentx-{name}" for name in MAIN_JOB]
     if installer == "uv":
         clean.uv("install", urls[-1])
     else:
         clean.uv("install", "pip")
         clean.run("-m", "pip", "install", "--quiet", "--no-compile", *urls)
-    assert clean.origins() == dict.fromkeys(names, checkout.as_uri())
-    clean.consume(names[-1])
+    assert clean.origins() == dict.fromkeys(MAIN_JOB, checkout.as_uri())
+    clean.consume("cli")
 
 
 @pytest.mark.parametrize("name", PROJECTS)

@@ -1,13 +1,17 @@
-"""Every example runs, and so does every Python block in the docs."""
+"""Every example runs, and so does every Python block in the docs. Their agentx commands run or at least parse."""
 
 import ast
+import glob
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from agentx.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("packages/*/README.md")])
@@ -51,3 +55,40 @@ def test_the_code_on_a_page_runs(page, tmp_path):
     script.write_text("\n".join(source), encoding="utf-8")
     folder.mkdir()
     run("-c", RUNNER, script, folder=folder)
+
+
+def blocks(language, page):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def commands():
+    """The words after `agentx` on each line of the docs' shell blocks."""
+    shell = "".join(block for page in PAGES for block in blocks("sh", page)).replace("\\\n", " ")
+    lines = re.findall(r"(?:^|[ /])agentx ([^>\n]*)", shell, re.MULTILINE)
+    return sorted({tuple(shlex.split(line, comments=True)) for line in lines} - {()})
+
+
+@pytest.mark.parametrize("words", commands(), ids=" ".join)
+def test_a_command_in_the_docs_parses(words, monkeypatch):
+    monkeypatch.setattr(f"agentx.cli.commands.{words[0]}.run", lambda args: 0)
+    assert main(words) == 0
+
+
+@pytest.mark.needs("tesseract")
+@pytest.mark.parametrize(
+    "words",
+    [words for words in commands() if words[:2] == ("scene", "run") and "--allow-host" not in words],
+    ids=" ".join,
+)
+def test_an_offline_scene_command_in_the_docs_runs(words, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    expanded = [each for word in words for each in glob.glob(word, root_dir=tmp_path) or [word]]
+    assert run("-m", "agentx.cli", *expanded, folder=tmp_path).stdout
+
+
+def test_the_sample_settings_are_valid(tmp_path, monkeypatch, capsys):
+    for name, text in zip(("models", "settings"), blocks("json", ROOT / "docs/cli-settings.md"), strict=True):
+        (tmp_path / f"{name}.json").write_text(text)
+    monkeypatch.setenv("AGENTX_HOME", str(tmp_path))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    assert main(["doctor"]) == 0 and "model anthropic:" in capsys.readouterr().out
