@@ -1,4 +1,4 @@
-"""An agent logs in to a local site with a password that its model never sees."""
+"""An agent logs in to a local site with a password that its model never sees. Needs agentx-browser and Chromium."""
 
 import http.server
 import threading

@@ -1,4 +1,4 @@
-"""Read a PDF, extract checked fields from it, and let an agent search it."""
+"""Read a PDF, extract checked fields from it, and let an agent search it. Needs agentx-document."""
 
 from datetime import date
 from decimal import Decimal

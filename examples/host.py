@@ -1,6 +1,7 @@
 """A reference host: a support desk behind HTTP, with tools, a subagent, a scene, approvals and scheduled workflows.
 
 It plays one case against itself. To serve it for real, give `build` a real model and `await host.serve()`.
+It needs agentx-tools, agentx-browser, agentx-document, agentx-scenes[research] and the runtime's http extra.
 """
 
 import asyncio

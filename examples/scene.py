@@ -1,4 +1,4 @@
-"""A scene of your own, run alone and then as an agent's tool."""
+"""A scene of your own, run alone and then as an agent's tool. Needs agentx-scenes."""
 
 from pydantic import BaseModel
 
