@@ -59,8 +59,6 @@ def postgres_server():
     programs = Path(require("initdb")).resolve().parent
     user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
         if user:
             shutil.chown(folder, user)
 
@@ -69,6 +67,8 @@ def postgres_server():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
         run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}", "start")
         try:
             yield f"postgresql://postgres@127.0.0.1:{port}"

@@ -112,23 +112,6 @@ def host(serve):
 
 
 @pytest.fixture
-def gate():
-    """A tool that is not idempotent, and holds its call until the test opens it."""
-
-    @tool
-    async def gate():
-        """Wait."""
-        gate.calls += 1
-        gate.reached.set()
-        await gate.opened.wait()
-        return "through"
-
-    gate.calls, gate.reached, gate.opened = 0, asyncio.Event(), asyncio.Event()
-    yield gate
-    gate.opened.set()
-
-
-@pytest.fixture
 def refund():
     @tool(approval=True)
     async def refund(cents: int):

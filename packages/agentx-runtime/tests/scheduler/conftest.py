@@ -1,29 +1,34 @@
 import asyncio
 import socket
 import subprocess
+import tempfile
 import time
 import uuid
 from contextlib import AsyncExitStack
 
 import pytest
 
-from agentx.components import tool
 from agentx.runtime import PostgresStore, SQLiteStore
 from agentx.runtime.scheduler import Scheduler, SQLiteEngine, TemporalEngine
 
 
 @pytest.fixture(scope="session")
 def temporal_address(program):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [program("temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
-    command += ["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20"]  # so that tests reach it
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            assert server.stdout.readline(), "Temporal did not start"  # it prints once it is ready
-            yield f"127.0.0.1:{port}"
-        finally:
-            server.kill()
+    for _ in range(3):  # another process may take one of its ports first
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        command = [program("temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+        command += ["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20"]  # so that tests reach it
+        with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as server:
+            try:
+                if server.stdout.readline():  # it prints once it is ready
+                    yield f"127.0.0.1:{port}"
+                    return
+            finally:
+                server.kill()
+            log.seek(0)
+            said = log.read()
+    pytest.fail(f"Temporal did not start: {said!r}")
 
 
 @pytest.fixture(params=["sqlite", "temporal"])
@@ -63,19 +68,3 @@ def until():
         return value
 
     return until
-
-
-@pytest.fixture
-def gate():
-    """A tool that is not idempotent, and holds its calls until the test opens it."""
-
-    @tool
-    async def gate():
-        """Wait."""
-        gate.calls += 1
-        gate.reached.set()
-        await gate.opened.wait()
-        return "through"
-
-    gate.calls, gate.reached, gate.opened = 0, asyncio.Event(), asyncio.Event()
-    return gate

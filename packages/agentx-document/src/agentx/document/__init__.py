@@ -1,7 +1,8 @@
 """Read PDFs and scans, with citations that can be checked."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from agentx.core.exports import on_demand
 
 from .document import Document
 from .errors import DamagedDocument, DocumentError, LimitExceeded, OcrUnavailable, PasswordRequired, UnsupportedFormat
@@ -21,6 +22,17 @@ if TYPE_CHECKING:
     from .rules import extract
     from .toolset import documents
     from .values import find_dates, find_numbers
+else:  # those who only read do not wait for pydantic to load
+    __getattr__ = on_demand(
+        __name__,
+        {
+            ".asking": ["extract_with_model"],
+            ".extraction": ["Extraction", "Finding"],
+            ".rules": ["extract"],
+            ".toolset": ["documents"],
+            ".values": ["find_dates", "find_numbers"],
+        },
+    )
 
 __all__ = [
     "Box",
@@ -52,19 +64,3 @@ __all__ = [
     "sections",
     "strip_margins",
 ]
-_LATER = {
-    "Extraction": "extraction",
-    "Finding": "extraction",
-    "documents": "toolset",
-    "extract": "rules",
-    "extract_with_model": "asking",
-    "find_dates": "values",
-    "find_numbers": "values",
-}
-
-
-def __getattr__(name: str) -> object:
-    """Those who only read do not wait for pydantic to load."""
-    if name not in _LATER:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_LATER[name]}", __name__), name)

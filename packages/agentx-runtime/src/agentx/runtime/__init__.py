@@ -1,9 +1,10 @@
 """Agents, sessions, and the journal that makes them resumable."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .agent import Agent, RunOptions, Stream
+from agentx.core.exports import on_demand
+
+from .agent import Agent, RunOptions
 from .compaction import Compaction
 from .errors import DamagedJournal, OwnershipLost, QueueFull, RunIncomplete, SessionBusy, SessionNotFound, StoreError
 from .events import Event, Finished, Nested
@@ -18,14 +19,29 @@ from .session import Session
 from .stores.contract import SessionInfo, Store
 from .stores.memory import MemoryStore
 from .stores.sqlite import SQLiteStore
+from .stream import Stream
 
 if TYPE_CHECKING:
     from .composition.agent_files import subagents_from
     from .composition.catalog import catalog
     from .composition.skills import Skill, Skills, skills
     from .composition.subagents import delegate, subagent
+    from .export_file import Export, read_export
     from .stores.postgres import PostgresStore
-    from .transfer import Export, export_session, import_session, read_export, read_session
+    from .transfer import export_session, import_session, read_session
+else:
+    __getattr__ = on_demand(
+        __name__,
+        {
+            ".composition.agent_files": ["subagents_from"],
+            ".composition.catalog": ["catalog"],
+            ".composition.skills": ["Skill", "Skills", "skills"],
+            ".composition.subagents": ["delegate", "subagent"],
+            ".export_file": ["Export", "read_export"],
+            ".stores.postgres": ["PostgresStore"],
+            ".transfer": ["export_session", "import_session", "read_session"],
+        },
+    )
 
 __all__ = [
     "Agent",
@@ -76,27 +92,3 @@ __all__ = [
     "subagent",
     "subagents_from",
 ]
-
-_LATER = {
-    "subagents_from": ".composition.agent_files",
-    "catalog": ".composition.catalog",
-    "Skill": ".composition.skills",
-    "Skills": ".composition.skills",
-    "skills": ".composition.skills",
-    "delegate": ".composition.subagents",
-    "subagent": ".composition.subagents",
-    "PostgresStore": ".stores.postgres",
-    "Export": ".transfer",
-    "export_session": ".transfer",
-    "import_session": ".transfer",
-    "read_export": ".transfer",
-    "read_session": ".transfer",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        """What most programs never use loads on demand, which shortens every start."""
-        if name not in _LATER:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_LATER[name], __name__), name)

@@ -1,14 +1,15 @@
 """An agent as an `ExecutionAdapter`."""
 
 import asyncio
-import secrets
 from typing import Any
 
 from agentx.core import AdapterResult, AgentXError, RunRequest
 
-from .agent import Agent, Stream
-from .handle import new_input
+from .agent import Agent
+from .inputs import new_input
+from .names import new_session_id
 from .session import Session
+from .stream import Stream
 
 
 class AgentAdapter:
@@ -21,12 +22,10 @@ class AgentAdapter:
 
     async def run(self, request: RunRequest) -> AdapterResult:
         # Always a named session, since the caller only gets its id back.
-        session = self._agent.session(
-            request.session_id or f"s_{secrets.token_hex(10)}", deps=self._deps, owner=self._owner
-        )
+        session = self._agent.session(request.session_id or new_session_id(), deps=self._deps, owner=self._owner)
         self._idle.clear()
         try:
-            async with Stream(session, new_input(request.input, "next", None)) as response:
+            async with Stream(session, new_input(request.input)) as response:
                 self._session = session
                 if self._closing:
                     await session.abort()

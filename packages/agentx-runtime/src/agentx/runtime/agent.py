@@ -1,9 +1,7 @@
 """What an agent is made of, and the ways to run one."""
 
 import asyncio
-import hashlib
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -15,21 +13,20 @@ from agentx.components import Model, Prompt, RunContext, Tool, ToolGroup, Toolse
 from agentx.core import Client, ExecutionProfile, InvalidArgument
 
 from .compaction import Compaction
-from .errors import SessionBusy
-from .events import Event
 from .execution.toolbox import by_name, require_price
-from .handle import new_input
 from .history import History
 from .hooks import Approver, Hook, Returns
-from .journal.entries import Input
+from .inputs import new_input
 from .limits import Limits
+from .names import keyed_session_id
 from .output import OutputType
 from .permissions import Permissions
-from .response import Response
 from .result import Output, Result
 from .session import Session
 from .stores.contract import Store
 from .stores.memory import MemoryStore
+from .stream import Stream
+from .tasks import close_all
 
 Deps = TypeVar("Deps", default=Any)
 
@@ -124,11 +121,11 @@ class Agent(Generic[Deps, Output]):
         session_id: str | None = None,
         key: str | None = None,
         **options: Unpack[RunOptions[Deps]],
-    ) -> "Stream[Output]":
+    ) -> Stream[Output]:
         """`run` as events: use `async for`, or `async with` to get the `Response`."""
         item = new_input(prompt, "next", key)
         if session_id is None and key is not None:
-            session_id = "key_" + hashlib.sha256(repr((options.get("owner"), key)).encode()).hexdigest()[:24]
+            session_id = keyed_session_id(options.get("owner"), key)
         return Stream(self.session(session_id, **options), item)
 
     async def resume(
@@ -161,11 +158,8 @@ class Agent(Generic[Deps, Output]):
 
     async def aclose(self) -> None:
         """Close the connections and processes of models and toolsets. They reopen if the agent is used again."""
-        async with AsyncExitStack() as stack:
-            for member in self._members():
-                for part in (member.model, member.compaction and member.compaction.model, *member.toolsets):
-                    if part:
-                        stack.push_async_callback(part.aclose)
+        owned = ((each.model, each.compaction and each.compaction.model, *each.toolsets) for each in self._members())
+        await close_all(part for parts in owned for part in parts if part)
 
     async def __aenter__(self) -> Self:
         return self
@@ -225,40 +219,3 @@ def _as_tool(item: Any) -> Tool | Toolset:
     if callable(item):
         return tool(item)
     raise InvalidArgument(f"tools= takes functions, tools, toolsets and agents, not {type(item).__name__}.")
-
-
-class Stream(Generic[Output]):
-    """One run in a session of its own. Leaving `async for` early cancels it."""
-
-    def __init__(self, session: Session[Output], item: Input) -> None:
-        self._session, self._item, self._closing = session, item, session.agent._closing
-
-    async def __aenter__(self) -> Response[Output]:
-        async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self._session)
-            try:
-                response = await self._session._send(self._item, exclusive=True)
-            except SessionBusy:
-                # After a `break`, asyncio closes the stream that was left two turns of the loop later.
-                for _ in range(3):
-                    await asyncio.sleep(0)
-                if closing := self._closing.get(self._session.id):
-                    await closing.wait()
-                response = await self._session._send(self._item, exclusive=True)
-            stack.pop_all()
-        return response
-
-    async def __aexit__(self, *exception: object) -> None:
-        if exception[0] is not GeneratorExit:
-            return await self._session.__aexit__(*exception)
-        closed = self._closing[self._session.id] = asyncio.Event()
-        try:
-            return await self._session.__aexit__(*exception)
-        finally:
-            self._closing.pop(self._session.id, None)
-            closed.set()
-
-    async def __aiter__(self) -> AsyncIterator[Event]:
-        async with self as response:
-            async for event in response.events():
-                yield event

@@ -1,9 +1,9 @@
-"""Turning a person's word into a journal entry."""
+"""A person's word as a journal entry, and back."""
 
 from agentx.components import jsonable
 from agentx.core import InvalidArgument
 
-from .hooks import Approve, Deny
+from .hooks import Approve, Decision, Deny
 from .journal.entries import Decided, Pending
 
 _VERDICTS = {
@@ -29,6 +29,12 @@ def decided(pending_id: str, decision: Approve | Deny | bool | str) -> Decided:
     if isinstance(decision, str):
         return Decided(pending_id=pending_id, verdict="answer", text=decision)
     raise InvalidArgument(f"A decision is Approve, Deny, a bool or an answer, not {type(decision).__name__}.")
+
+
+def as_decision(entry: Decided) -> Decision:
+    if entry.verdict == "approve":
+        return Approve(entry.arguments, entry.remember, entry.by)
+    return entry.text if entry.verdict == "answer" else Deny(entry.text, entry.by)
 
 
 def check_fits(pending: Pending, entry: Decided) -> None:

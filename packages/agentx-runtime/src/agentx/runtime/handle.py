@@ -1,25 +1,24 @@
 """A session as any process may use it: read it, add input, decide, abort, fork. No agent is needed."""
 
-import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, get_args
+from typing import Any, Self
 
-from agentx.components import NO_USAGE, Message, Prompt, Text, ToolResult, Usage, jsonable, output, to_content
+from agentx.components import NO_USAGE, Message, Prompt, Text, ToolResult, Usage, jsonable, output
 from agentx.core import InvalidArgument
 
 from .decisions import check_fits, decided
 from .errors import QueueFull, SessionNotFound
 from .events import Event, Signal
 from .hooks import Approve, Deny
+from .inputs import new_input
 from .journal.entries import START, Aborted, Decided, Entry, Forked, Input, Pending, Priority, Withdrawn
 from .journal.log import Journal
 from .journal.state import State
+from .names import check_name, new_session_id
 from .stores.contract import SessionInfo, Store, summarize
 
 MAX_QUEUE = 100
-MAX_INPUT_BYTES = 64 * 2**20
-MAX_ID_LENGTH = 256
 
 
 class SessionHandle:
@@ -184,7 +183,7 @@ class SessionHandle:
         await self._current()
         entries, store = self._journal.entries, self._journal.store
         head = len(entries) if at is None else _end_of_step(entries, at)
-        fork_id = session_id or f"s_{secrets.token_hex(10)}"
+        fork_id = session_id or new_session_id()
         check_name("A session id", fork_id)
         if await store.info(fork_id, owner=self._journal.info.owner):
             raise InvalidArgument(f"Session {fork_id!r} exists already. Give the fork another id.")
@@ -223,24 +222,6 @@ class SessionHandle:
         if self._transient and entry.type in ("replied", "stopped"):
             self._transient = []
         self._news.fire()
-
-
-def check_name(what: str, name: str) -> None:
-    if not (isinstance(name, str) and name.strip() and len(name) <= MAX_ID_LENGTH and name.isprintable()):
-        raise InvalidArgument(f"{what} must be 1 to {MAX_ID_LENGTH} printable characters.")
-
-
-def new_input(prompt: Prompt, priority: Priority, key: str | None) -> Input:
-    content = tuple(part for part in to_content(prompt) if not isinstance(part, Text) or part.text.strip())
-    if not content:
-        raise InvalidArgument("The prompt is blank. Say what the agent should do.")
-    if sum(len(part.text if isinstance(part, Text) else part.data) for part in content) > MAX_INPUT_BYTES:
-        raise InvalidArgument(f"The input is over {MAX_INPUT_BYTES >> 20} MiB. Give the agent a tool to read it.")
-    if priority not in get_args(Priority):
-        raise InvalidArgument(f'A priority is "now", "next" or "later", not {priority!r}.')
-    if key is not None:
-        check_name("A key", key)
-    return Input(id=key or f"in_{secrets.token_hex(8)}", content=content, priority=priority)
 
 
 def _end_of_step(entries: Sequence[Entry], step: int) -> int:

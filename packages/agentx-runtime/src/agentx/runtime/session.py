@@ -1,7 +1,6 @@
 """One conversation, open in a process that can execute it."""
 
 import asyncio
-import secrets
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,7 +8,7 @@ from dataclasses import replace
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, Self
 
-from agentx.components import Prompt, jsonable
+from agentx.components import Prompt
 from agentx.core import AgentXError, Canceled, InvalidArgument
 
 from .errors import SessionBusy, SessionNotFound
@@ -17,11 +16,13 @@ from .events import Event
 from .execution.compaction import compact
 from .execution.owner import SERVING, Owner
 from .execution.run import Run, Scope, log
-from .handle import SessionHandle, new_input
+from .handle import SessionHandle
 from .history import History, importable
+from .inputs import new_input, stored_metadata
 from .journal.entries import START, Entry, Imported, Input, Priority, Resumed
 from .journal.records import RunRecord
 from .limits import Limits
+from .names import new_session_id
 from .readers import Readers
 from .response import Feed, Response
 from .result import Output, Result, result_of
@@ -52,7 +53,7 @@ class Session(SessionHandle, Generic[Output]):
         self._named = session_id is not None
         temporary = isinstance(store, MemoryStore) and not store.keep_unnamed
         if session_id is None:
-            session_id = (TEMPORARY if temporary else "s_") + secrets.token_hex(10)
+            session_id = new_session_id(TEMPORARY) if temporary else new_session_id()
         super().__init__(store, session_id, owner=owner)
         self._anchor = (
             store.anchor(session_id) if isinstance(store, MemoryStore) and temporary and not self._named else None
@@ -60,7 +61,7 @@ class Session(SessionHandle, Generic[Output]):
         journal = self._journal
         if metadata or parent:
             journal.info = replace(
-                journal.info, metadata=_stored(metadata), parent=parent.session_id if parent else None
+                journal.info, metadata=stored_metadata(metadata), parent=parent.session_id if parent else None
             )
         self._history = importable(history) if history else ()
         self._scope = Scope(
@@ -179,7 +180,6 @@ class Session(SessionHandle, Generic[Output]):
         return await asyncio.shield(outcome)
 
     async def _send(self, item: Input, *, exclusive: bool) -> Response[Output]:
-        """With `exclusive`, a busy session is an error and takes no input."""
         self._require_open()
         self._scope.paused = False
         journal, feed = self._journal, Feed(item.id)
@@ -317,11 +317,3 @@ class Session(SessionHandle, Generic[Output]):
         if fault:
             self._readers.fail(fault)
         self._news.fire()
-
-
-def _stored(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
-    try:
-        stored: dict[str, Any] = jsonable(dict(metadata or {}))
-    except TypeError as error:
-        raise InvalidArgument("metadata= is stored, so it must be JSON. Pass live objects as deps=.") from error
-    return stored

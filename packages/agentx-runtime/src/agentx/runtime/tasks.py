@@ -1,8 +1,8 @@
-"""Waiting for tasks in ways that leave none behind."""
+"""Waiting for tasks and closing resources, in ways that leave none behind."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
-from contextlib import suppress
+from collections.abc import Coroutine, Iterable, Sequence
+from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -37,3 +37,10 @@ async def gather_all(tasks: Sequence[asyncio.Task[Any]]) -> None:
             task.cancel()
         await wait_out(tasks)
         raise
+
+
+async def close_all(parts: Iterable[Any]) -> None:
+    """Call every part's `aclose`, last first, even if some fail."""
+    async with AsyncExitStack() as stack:
+        for part in parts:
+            stack.push_async_callback(part.aclose)

@@ -1,11 +1,11 @@
 """Subagents defined in Markdown files."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
 from pathlib import Path
 
 from agentx.components import Model, Tool, ToolContext, ToolGroup, ToolOutput, tool
 
+from ..tasks import close_all
 from .definitions import Definition, load
 from .narrowing import child_of
 from .subagents import delegate
@@ -21,9 +21,7 @@ class AgentFiles(ToolGroup):
         super().__init__(list(loaded.values()))
 
     async def aclose(self) -> None:
-        async with AsyncExitStack() as stack:
-            for model in self._models:
-                stack.push_async_callback(model.aclose)
+        await close_all(self._models)
 
     def _tool(self, found: Definition) -> Tool:
         rules, fork = found.rules("tools"), found.choice("context", "clean", "fork") == "fork"

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import AsyncExitStack
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,6 +11,7 @@ from agentx.components import RunContext, Tool, ToolContext, Toolset, tool
 
 from ..agent import to_toolsets
 from ..execution.toolbox import by_name
+from ..tasks import close_all
 
 _SOURCE = "agentx.catalog"
 _FOUND = 5
@@ -51,9 +51,7 @@ class Catalog(Toolset):
             await toolset.release(session_id)
 
     async def aclose(self) -> None:
-        async with AsyncExitStack() as stack:
-            for toolset in self._toolsets:
-                stack.push_async_callback(toolset.aclose)
+        await close_all(self._toolsets)
 
     @tool(access="read", source=_SOURCE)
     async def search_tools(self, context: ToolContext, query: str) -> str:

@@ -1,7 +1,5 @@
 """Any agent as a tool. A child runs through the same loop, in a session of its own under its parent's."""
 
-import time
-from dataclasses import replace
 from typing import Any, Literal
 
 from agentx.components import Prompt, Tool, ToolContext, ToolError, ToolGroup, ToolOutput, Toolset, output, tool
@@ -13,10 +11,9 @@ from ..events import Event, Nested
 from ..execution.call_context import CallContext, Suspended
 from ..execution.guards import over_limit
 from ..hooks import Hook
-from ..journal.entries import Pending
+from ..names import child_id
 from ..result import Result
 from ..session import Session
-from ..stores.contract import child_id
 
 
 def subagent(
@@ -94,16 +91,12 @@ async def delegate(call: ToolContext, agent: Agent[Any, Any], task: Prompt, *, f
                 result = await response.result()
                 if result.status != "blocked" or not result.pending:
                     break
-                await call.wait_for([_surfaced(pending, call.call_id) for pending in result.pending])
+                await call.wait_for_child(result.pending)
     except (OwnershipLost, StoreError):
         raise
     except AgentXError as error:
         raise ToolError(f"{agent.name} failed: {error}") from error
     return _conclusion(call, agent.name, result)
-
-
-def _surfaced(pending: Pending, call_id: str) -> Pending:
-    return replace(pending, via=call_id, at=time.time())
 
 
 def _conclusion(call: CallContext, name: str, result: Result[Any]) -> ToolOutput:

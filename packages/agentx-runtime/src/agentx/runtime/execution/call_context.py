@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import threading
+import time
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -95,6 +96,10 @@ class CallContext:
             raise Suspended
         await journal.commit(replace(self._started, at=journal.entries[-1].at))  # it is about to act again
         self.window.arm()
+
+    async def wait_for_child(self, requests: Sequence[Pending]) -> None:
+        """`wait_for` a subagent's requests, which become this session's."""
+        await self.wait_for([replace(item, via=self.call_id, at=time.time()) for item in requests])
 
     async def generate(self, request: ModelRequest | str, model: Model | None = None) -> Reply:
         run = self.run

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from agentx.components import File, Image, Text, describe_errors, to_content
 
 from ..hooks import Continue, Stop
+from ..inputs import without_blanks
 from ..journal.entries import Applied, Input, Noted
 from ..journal.records import Answer
 from .calls import close_calls, run_calls
@@ -75,8 +76,8 @@ async def take_input(run: Run, item: Input) -> None:
         if isinstance(verdict, Stop):
             content = ()
             break
-        if verdict is not None:  # providers refuse blank text, and it would stay in every later request
-            content = tuple(part for part in to_content(verdict) if not isinstance(part, Text) or part.text.strip())
+        if verdict is not None:
+            content = without_blanks(verdict)
         if not content:
             break
     await run.journal.commit(

@@ -10,6 +10,9 @@ from starlette.types import ASGIApp
 from agentx.components import Content, File, Image, Message, Text
 from agentx.core import AgentXError
 
+from ..internals import (
+    journal_of,
+)
 from ..journal.entries import Imported, Pending
 from ..response import Response
 from ..session import Session
@@ -83,7 +86,7 @@ async def run_agui(call: Call, body: AgUiInput) -> ASGIApp:
         call.caller, f"ag-ui\n{body.threadId}", entries=_history(asked[: -len(turn)])
     )
     session = await call.session(info.id)
-    known = session._journal.state.inputs
+    known = journal_of(session).state.inputs
     turn[1:] = takewhile(lambda message: message.id not in known, turn[1:])
     resuming = bool(body.resume) and turn[0].id in known
     async with call.host.sessions.starting(session):

@@ -13,8 +13,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentx.components import dump_json
 
-from ..handle import check_name
 from ..hooks import resolved
+from ..internals import (
+    owner_of,
+)
+from ..names import check_name
 from ..session import Session
 from .callers import Caller, Right
 from .errors import Refused, error_response, invalid
@@ -49,7 +52,7 @@ class Call:
         session = await self.stack.enter_async_context(using)
         if self.request.method == "POST":
             self.host.sessions.require_ours(session)
-        if not session._owner.task:
+        if not owner_of(session).task:
             await session.refresh()
         return session
 

@@ -12,6 +12,9 @@ from agentx.core import AgentXError
 
 from ..errors import SessionNotFound
 from ..handle import SessionHandle
+from ..internals import (
+    journal_of,
+)
 from ..response import Response
 from ..result import Result, result_of
 from ..stores.contract import SessionInfo
@@ -52,11 +55,11 @@ async def read_session(call: Call) -> s.SessionState:
     """Show a session's last run, and what it waits for."""
     info = await _info(call, call.session_id)
     async with SessionHandle(call.host.agent.store, info.id, owner=info.owner) as session:
-        state, run = session._journal.state, None
+        state, run = journal_of(session).state, None
         if state.run:
             running: dict[str, Any] = {} if state.run.stop else {"status": "running", "next_action": ""}
             run = s.Run(**call.host.view.result(result_of(state, state.run, info.id)) | running)
-        now: dict[str, Any] = {"status": session.status, "head": len(session._journal.entries)}
+        now: dict[str, Any] = {"status": session.status, "head": len(journal_of(session).entries)}
         return s.SessionState(**dict(_summary(info)) | now, run=run, queue=list(state.queue))
 
 
@@ -77,7 +80,7 @@ async def send_message(call: Call, body: s.NewMessage) -> s.Receipt | ASGIApp:
         call.hold_connection()
     async with call.host.sessions.starting(session):
         response = await session.send(body.prompt(), priority=body.priority, key=call.key)
-    entries = session._journal.entries
+    entries = journal_of(session).entries
     inputs = (index for index in reversed(range(len(entries))) if entries[index].type == "input")
     after = next(index for index in inputs if getattr(entries[index], "id", None) == response.id)
     receipt = s.Receipt(input_id=response.id or "", after=after)
@@ -145,7 +148,7 @@ async def abort(call: Call) -> s.Status:
 async def resume(call: Call) -> s.Status:
     """Continue a run that failed or was canceled."""
     session = await call.session()
-    if not session._journal.state.inputs:
+    if not journal_of(session).state.inputs:
         raise Refused(409, "The session has no run to resume. Send it a message.")
     async with call.host.sessions.starting(session):
         await session.resume()
@@ -156,7 +159,7 @@ async def stream_events(call: Call, query: s.Position) -> ASGIApp:
     """Stream the journal's entries, each with its number as its id, and the deltas between them."""
     call.hold_connection()
     session, view = await call.session(), call.host.view
-    head, last = len(session._journal.entries), call.request.headers.get("last-event-id") or str(query.after)
+    head, last = len(journal_of(session).entries), call.request.headers.get("last-event-id") or str(query.after)
     if not (last.isdecimal() and len(last) < 20 and int(last) <= head):
         raise Refused(400, f"The last event id must be a number from 0 to {head}.")
     await call.host.sessions.adopt(session)

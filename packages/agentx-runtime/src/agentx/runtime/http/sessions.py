@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import hashlib
-import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -13,9 +12,14 @@ from typing import Any
 from ..agent import Agent
 from ..errors import SessionBusy, SessionNotFound
 from ..events import Signal
-from ..handle import check_name
 from ..hooks import resolved
-from ..journal.entries import Entry
+from ..internals import (
+    journal_of,
+    owner_of,
+    work_of,
+)
+from ..journal.entries import JOB, Entry
+from ..names import check_name, new_session_id
 from ..session import Session
 from ..stores.contract import SessionInfo
 from .callers import Caller
@@ -57,7 +61,7 @@ class Sessions:
     def new_id(self, caller: Caller, key: str | None) -> str:
         """Ids are shared by all owners, so callers never choose one: they could probe for, or take, another's."""
         if key is None:
-            return f"s_{secrets.token_hex(10)}"
+            return new_session_id()
         return "s_" + hashlib.sha256(ascii((self.agent.name, caller.owner, key)).encode()).hexdigest()[:32]
 
     @asynccontextmanager
@@ -80,13 +84,13 @@ class Sessions:
     def require_ours(self, session: Session[Any]) -> None:
         """A store may be shared, and this agent must not be let loose on another's work."""
         metadata = session.metadata
-        if metadata.get("agentx.job") == session.id or metadata.get(HOSTED, self.agent.name) != self.agent.name:
+        if metadata.get(JOB) == session.id or metadata.get(HOSTED, self.agent.name) != self.agent.name:
             raise Refused(409, "The session belongs to a job or to another agent, so here it can only be read.")
 
     @asynccontextmanager
     async def starting(self, session: Session[Any]) -> AsyncIterator[None]:
         """Surrounds whatever may make a session execute, and counts it against the limits until it stops."""
-        owner = session._journal.info.owner
+        owner = journal_of(session).info.owner
         key = owner, session.id
         if self.draining:
             raise Refused(503, "The host is shutting down. Try again.")
@@ -105,21 +109,21 @@ class Sessions:
         try:
             yield
         finally:
-            if task := session._owner.task:
+            if task := owner_of(session).task:
                 task.add_done_callback(stopped)
             else:
                 stopped()
 
     async def carry_on(self, session: Session[Any]) -> None:
         """Resume the session if it has work and nobody is doing it."""
-        if session._journal.state.runnable() and not session._owner.task:
+        if journal_of(session).state.runnable() and not owner_of(session).task:
             with suppress(SessionBusy):
                 async with self.starting(session):
                     await session.resume()
 
     async def adopt(self, session: Session[Any]) -> None:
         """Continue what a stopped or dead host left. A fork waits to be told what to do."""
-        entries = session._journal.entries
+        entries = journal_of(session).entries
         if HOSTED in session.metadata and entries and entries[-1].type != "forked":
             with suppress(Refused):
                 self.require_ours(session)
@@ -160,7 +164,7 @@ class Sessions:
             deps = await resolved(self._deps(info)) if self._deps else None
             async with self.agent.session(session_id, owner=owner, deps=deps) as session:
                 held.ready.set_result(session)
-                while (work := session._owner.task or session._standby) or held.users:
+                while (work := work_of(session)) or held.users:
                     await (asyncio.wait([work]) if work else held.left.wait())
                 del self._open[key]
         except Exception as error:

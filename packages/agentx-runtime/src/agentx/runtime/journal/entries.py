@@ -12,6 +12,10 @@ from ..limits import Limits
 Priority = Literal["now", "next", "later"]
 START = "agentx.start"
 """The id of the only input to a workflow's or objective's session."""
+DURABLE = "agentx.durable"
+"""The source of a workflow's or objective's own values."""
+JOB = "agentx.job"
+"""The source of the scheduler's values, and the metadata key that holds a job's id."""
 
 
 @dataclass(frozen=True, kw_only=True)

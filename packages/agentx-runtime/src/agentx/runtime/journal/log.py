@@ -11,7 +11,7 @@ from agentx.components import jsonable
 from ..errors import OwnershipLost
 from ..stores.contract import SessionInfo, Store
 from ..tasks import uninterrupted
-from .entries import Entry, Stored
+from .entries import Entry, Input, Stored
 from .state import State
 
 T = TypeVar("T")
@@ -39,6 +39,10 @@ class Journal:
     def busy(self) -> bool:
         """Whether a call would have to wait its turn, during which it can be cancelled."""
         return self._turns > 0
+
+    @property
+    def first_input(self) -> Input:
+        return next(entry for entry in self.entries if isinstance(entry, Input))
 
     async def load(self) -> None:
         """Read the session from the start, if it exists."""

@@ -1,6 +1,8 @@
 """Agents, workflows and objectives as durable jobs, on one machine or, with Temporal, on many."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from agentx.core.exports import on_demand
 
 from .engine import Engine, Lease, Ticket
 from .jobs import Job, JobNotFound, JobStatus
@@ -9,6 +11,8 @@ from .sqlite import SQLiteEngine
 
 if TYPE_CHECKING:
     from .temporal import TemporalEngine
+else:
+    __getattr__ = on_demand(__name__, {".temporal": ["TemporalEngine"]})
 
 __all__ = [
     "Engine",
@@ -21,11 +25,3 @@ __all__ = [
     "TemporalEngine",
     "Ticket",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "TemporalEngine":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .temporal import TemporalEngine
-
-    return TemporalEngine

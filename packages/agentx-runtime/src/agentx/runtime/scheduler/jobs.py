@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..errors import SessionNotFound
-from ..journal.entries import Entry, Input, Pending, Stopped, Stored
+from ..journal.entries import DURABLE, JOB, Entry, Pending, Stopped, Stored
 from ..journal.log import Journal
 from .timing import firing
 
-JOB = "agentx.job"
-"""The source of the scheduler's journaled values, and the metadata key that holds the job's id."""
 JobStatus = Literal["scheduled", "queued", "running", "retrying", "blocked", "completed", "canceled", "dead"]
 OVER = ("completed", "canceled", "dead")
 
@@ -62,7 +60,7 @@ def describe(journal: Journal) -> Job:
     elif run is None:
         status, due = "scheduled", values["due"]
     elif run.status == "blocked" and not state.runnable():
-        due = state.values["agentx.durable"].get("wake_at")
+        due = state.values[DURABLE].get("wake_at")
         status = "scheduled" if due and not state.pending else "blocked"
     else:  # a failed run is still its worker's, which is about to say what follows
         status = "running" if run.status in ("running", "failed") else "queued"
@@ -98,7 +96,3 @@ def current_note(journal: Journal) -> dict[str, Any]:
 def listed_as(status: Literal["failed", "canceled"], why: str = "") -> Entry:
     """Sets the session's status in listings. It names no run, so it changes none."""
     return Stopped(run_id="", status=status, next_action=why)
-
-
-def first_input(journal: Journal) -> Input:
-    return next(entry for entry in journal.entries if isinstance(entry, Input))

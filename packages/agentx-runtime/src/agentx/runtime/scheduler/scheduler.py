@@ -4,33 +4,37 @@ import asyncio
 import os
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any, Concatenate, Self, TypeAlias, get_args
+from typing import Any, Concatenate, Self, get_args
 
 from agentx.components import Prompt, Toolset, jsonable
 from agentx.core import AgentXError, DeadlineExceeded, InvalidArgument
 
 from ..agent import Agent
 from ..errors import SessionNotFound
-from ..handle import SessionHandle, check_name, new_input
-from ..journal.entries import Input, Priority, Stored, Withdrawn
+from ..handle import SessionHandle
+from ..internals import (
+    journal_of,
+    next_event,
+)
+from ..journal.entries import JOB, Priority, Stored, Withdrawn
 from ..journal.records import RunRecord
 from ..limits import Limits
+from ..names import check_name
 from ..result import Result, result_of
-from ..session import _stored
 from ..stores.contract import SessionInfo, Store
 from ..stores.sqlite import SQLiteStore
+from ..tasks import close_all
 from ..workflow import Durable
-from .engine import Engine, Ticket
-from .jobs import JOB, OVER, Job, JobNotFound, JobStatus, describe, first_input, listed_as, noted
+from .engine import Engine
+from .jobs import OVER, Job, JobStatus, describe, listed_as, noted
+from .ledger import Ledger, Task
 from .sqlite import SQLiteEngine
-from .timing import due_time, firing
+from .timing import due_time
 
-Task: TypeAlias = Agent[Any, Any] | Durable[Any]
-MAX_ID = 200
 _ALL: tuple[JobStatus, ...] = get_args(JobStatus)
 _ENDED = {"completed": "completed", "canceled": "canceled", "dead": "failed"}
 _UNENDED = ("queued", "running", "blocked", "failed", "canceled")
@@ -73,6 +77,7 @@ class Scheduler:
             engine = SQLiteEngine(f"{self.store.path}-jobs")
         self.engine = engine
         self.tasks: dict[str, Task] = {}
+        self._ledger = Ledger(self.store, engine, self.tasks, self.lanes)
         for name, task in (tasks or {}).items():
             self.register(name, task)
 
@@ -97,8 +102,10 @@ class Scheduler:
         at: datetime | None = None,
     ) -> Job:
         """Store a job: a prompt for an agent, or JSON for the others. Repeating an `id` returns the job that has it."""
-        job = self._draft(f"job_{secrets.token_hex(10)}" if id is None else id, task, owner, lane)
-        return await self._add(replace(job, due=due_time(delay, at)), self._opening(task, input), metadata)
+        job = self._ledger.draft(f"job_{secrets.token_hex(10)}" if id is None else id, task, owner, lane)
+        return await self._ledger.add(
+            replace(job, due=due_time(delay, at)), self._ledger.opening(task, input), metadata
+        )
 
     async def schedule(
         self,
@@ -113,25 +120,25 @@ class Scheduler:
         lane: str | None = None,
     ) -> Job:
         """Submit a job at each time that `cron` names, until `cancel(id)`. This replaces a schedule of that id."""
-        job = replace(self._draft(id, task, owner, lane), cron=cron, timezone=timezone)
-        return await self._add(job, self._opening(task, input), metadata)
+        job = replace(self._ledger.draft(id, task, owner, lane), cron=cron, timezone=timezone)
+        return await self._ledger.add(job, self._ledger.opening(task, input), metadata)
 
     async def status(self, id: str, *, owner: str | None = None) -> Job:
-        async with self._open(id, owner) as (_, job):
+        async with self._ledger.open(id, owner) as (_, job):
             return job
 
     async def result(self, id: str, *, owner: str | None = None, timeout: float | None = None) -> Result[Any]:
         """Wait until the job completes, is canceled or needs a person. A dead job raises its error."""
         try:
-            async with asyncio.timeout(timeout), self._open(id, owner) as (handle, job):
+            async with asyncio.timeout(timeout), self._ledger.open(id, owner) as (handle, job):
                 if job.cron:
                     raise InvalidArgument(f"{id!r} is a schedule. Its firings are jobs named {id}@TIME.")
-                handle._journal.watch()
-                while (job := describe(handle._journal)).status not in (*OVER, "blocked"):
-                    await handle._news.wait()
+                journal_of(handle).watch()
+                while (job := describe(journal_of(handle))).status not in (*OVER, "blocked"):
+                    await next_event(handle)
         except TimeoutError:
             raise DeadlineExceeded(f"Job {id!r} has no result after {timeout} s. It goes on.") from None
-        task, state = self._task(job.task), handle._journal.state
+        task, state = self._ledger.task(job.task), journal_of(handle).state
         if isinstance(task, Durable) and state.run:
             result: Result[Any] = task.result_of(state, id)
         else:
@@ -172,8 +179,8 @@ class Scheduler:
 
     async def cancel(self, id: str, *, owner: str | None = None) -> Job:
         """Stop a job wherever it is, or end a schedule. A job that has completed stays so."""
-        async with self._open(id, owner) as (handle, job):
-            journal = handle._journal
+        async with self._ledger.open(id, owner) as (handle, job):
+            journal = journal_of(handle)
             if job.status != "completed":
                 queued = (Withdrawn(input_id=item.id) for item in handle.queue)
                 await journal.commit(Stored(source=JOB, key="canceled", value=True), *queued, fenced=False)
@@ -181,29 +188,29 @@ class Scheduler:
                 run = journal.state.run
                 if job.status != "canceled" and not (run and (run.aborted or run.status == "completed")):
                     await journal.commit(listed_as("canceled"), fenced=False)
-                await self._wake(job, time.time())  # so that the engine forgets it
+                await self._ledger.wake(job, time.time())  # so that the engine forgets it
             return describe(journal)
 
     async def steer(
         self, id: str, prompt: Prompt, *, priority: Priority = "next", key: str | None = None, owner: str | None = None
     ) -> Job:
         """Add input to an agent's job, as `session.send` would."""
-        async with self._changing(id, owner) as (handle, job):
-            if job.cron or (job.status in OVER and key not in handle._journal.state.inputs):
+        async with self._ledger.changing(id, owner) as (handle, job):
+            if job.cron or (job.status in OVER and key not in journal_of(handle).state.inputs):
                 raise InvalidArgument(
                     f"Job {id!r} is {'a schedule' if job.cron else job.status}, so it takes no input."
                 )
             await handle.post(prompt, priority=priority, key=key)
-        return describe(handle._journal)
+        return describe(journal_of(handle))
 
     async def resume(self, id: str, *, limits: Limits | None = None, owner: str | None = None) -> Job:
         """Queue a dead, retrying or blocked job now, with a fresh count of failures and any new limits."""
-        async with self._changing(id, owner) as (handle, job):
+        async with self._ledger.changing(id, owner) as (handle, job):
             if job.status == "canceled":
                 raise InvalidArgument(f"Job {id!r} was canceled. Submit a new one.")
             if job.status in ("dead", "retrying", "blocked") or (limits and job.status == "queued"):
-                await handle._journal.commit(noted("queued", limits=jsonable(limits)), fenced=False)
-        return describe(handle._journal)
+                await journal_of(handle).commit(noted("queued", limits=jsonable(limits)), fenced=False)
+        return describe(journal_of(handle))
 
     async def approve(self, id: str, pending_id: str, *, owner: str | None = None, **options: Any) -> Job:
         """`SessionHandle.approve`, after which the job goes on."""
@@ -231,7 +238,7 @@ class Scheduler:
         """Lets an agent schedule, list and cancel jobs of one task, with its own session's owner and metadata."""
         from .tools import scheduling_tools
 
-        return scheduling_tools(self, task, lane, max_jobs)
+        return scheduling_tools(self, self._ledger, task, lane, max_jobs)
 
     def worker(self, *, concurrency: int = 32, grace: float = 30) -> AbstractAsyncContextManager[None]:
         """Run jobs while entered. Leaving hands them back at a safe point, waiting up to `grace` seconds for one."""
@@ -239,78 +246,17 @@ class Scheduler:
 
         if not (concurrency > 0 and grace >= 0):
             raise InvalidArgument("concurrency must be above 0, and grace cannot be negative.")
-        return Worker(self, grace).running(concurrency)
+        return Worker(self, self._ledger, grace).running(concurrency)
 
     async def aclose(self) -> None:
         """Close the tasks, the engine, and the store if it was given as a path."""
-        async with AsyncExitStack() as stack:
-            for part in (*[self.store][: self._owns_store], self.engine, *self.tasks.values()):
-                stack.push_async_callback(part.aclose)
+        await close_all((*[self.store][: self._owns_store], self.engine, *self.tasks.values()))
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
-
-    def _task(self, name: str) -> Task:
-        if name not in self.tasks:
-            raise InvalidArgument(f"There is no task {name!r}. This scheduler has: {', '.join(self.tasks) or 'none'}.")
-        return self.tasks[name]
-
-    def _opening(self, name: str, input: Any) -> Input:
-        task = self._task(name)
-        return new_input(input, "next", None) if isinstance(task, Agent) else task.opening(input)[0]
-
-    def _draft(self, id: str, task: str, owner: str | None, lane: str | None) -> Job:
-        check_name("A job's id", id)
-        if len(id) > MAX_ID:
-            raise InvalidArgument(f"A job's id is at most {MAX_ID} characters.")
-        if owner is not None:
-            check_name("An owner", owner)
-        if lane is not None and lane not in self.lanes:
-            raise InvalidArgument(f"There is no lane {lane!r}. This scheduler has: {', '.join(self.lanes) or 'none'}.")
-        return Job(id=id, task=task, owner=owner, lane=lane, status="queued")
-
-    async def _add(self, job: Job, item: Input, metadata: Mapping[str, Any] | None) -> Job:
-        """The journal comes first and the engine second, so repeating a call that was cut between them completes it."""
-        if job.timezone is not None:
-            firing(job.cron or "", job.timezone, time.time())
-        spec = {name: getattr(job, name) for name in ("task", "lane", "cron", "timezone", "origin")}
-        # Listed as "queued" and not as "new", which `prune` would delete.
-        info = SessionInfo(id=job.id, owner=job.owner, metadata=_stored(metadata) | {JOB: job.id}, status="queued")
-        entries = (Stored(source=JOB, key="spec", value=spec), Stored(source=JOB, key="due", value=job.due), item)
-        try:
-            if not await self.store.info(job.id, owner=job.owner):
-                await self.store.create(info, entries=entries)
-            async with self._open(job.id, job.owner) as (handle, found):
-                journal = handle._journal
-        except SessionNotFound:
-            raise InvalidArgument(f"The id {job.id!r} is taken. Choose another.") from None
-        stored = (journal.state.values[JOB]["spec"], first_input(journal).content, journal.info.metadata)
-        same = stored == (spec, item.content, info.metadata)
-        if job.cron and found.cron and (not same or found.status == "canceled"):
-            with suppress(SessionNotFound):  # another process is making the same change
-                await self.store.delete(job.id, owner=job.owner)
-            return await self._add(job, item, metadata)
-        if not same:
-            raise InvalidArgument(f"The id {job.id!r} was used for a different job. Choose another.")
-        await self._follow_up(found)
-        return found
-
-    @asynccontextmanager
-    async def _open(self, id: str, owner: str | None) -> AsyncIterator[tuple[SessionHandle, Job]]:
-        try:
-            async with SessionHandle(self.store, id, owner=owner) as handle:
-                yield handle, describe(handle._journal)
-        except SessionNotFound:
-            raise JobNotFound.named(id) from None
-
-    @asynccontextmanager
-    async def _changing(self, id: str, owner: str | None) -> AsyncIterator[tuple[SessionHandle, Job]]:
-        async with self._open(id, owner) as (handle, job):
-            yield handle, job
-            await self._follow_up(describe(handle._journal))
 
     async def _decide(
         self,
@@ -320,14 +266,6 @@ class Scheduler:
         *values: Any,
         **options: Any,
     ) -> Job:
-        async with self._changing(id, owner) as (handle, _):
+        async with self._ledger.changing(id, owner) as (handle, _):
             await method(handle, *values, **options)
-        return describe(handle._journal)
-
-    async def _follow_up(self, job: Job) -> None:
-        if job.due is not None or job.status in ("queued", "running"):
-            await self._wake(job, job.due or time.time())
-
-    async def _wake(self, job: Job, at: float) -> None:
-        lane = "" if job.cron else job.lane or ""
-        await self.engine.wake(Ticket(job.id, job.owner, lane, self.lanes.get(lane, 1)), at)
+        return describe(journal_of(handle))

@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING, Any
 from agentx.components import ToolContext, ToolError, ToolGroup, Toolset, tool
 from agentx.core import InvalidArgument
 
-from .jobs import Job, JobStatus, first_input
+from ..internals import (
+    journal_of,
+)
+from .jobs import Job, JobStatus
+from .ledger import Ledger
 from .timing import due_time, zone
 
 if TYPE_CHECKING:
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
 _ACTIVE: tuple[JobStatus, ...] = ("scheduled", "queued", "running", "retrying", "blocked")
 
 
-def scheduling_tools(scheduler: "Scheduler", task: str, lane: str | None, max_jobs: int) -> Toolset:
+def scheduling_tools(scheduler: "Scheduler", ledger: Ledger, task: str, lane: str | None, max_jobs: int) -> Toolset:
     async def mine(context: ToolContext) -> list[Job]:
         """The owner's active jobs that an agent scheduled. The host's own are out of reach."""
         jobs = await scheduler.jobs(status=_ACTIVE, owner=context.owner, limit=None)
@@ -43,7 +47,7 @@ def scheduling_tools(scheduler: "Scheduler", task: str, lane: str | None, max_jo
             timezone: For at and cron, such as Europe/Paris.
         """
         with _told_to_the_model():
-            job = scheduler._draft(f"job_{context.idempotency_key}", task, context.owner, lane)
+            job = ledger.draft(f"job_{context.idempotency_key}", task, context.owner, lane)
             if cron is None:
                 job = replace(job, due=due_time(delay_seconds, at and at.replace(tzinfo=at.tzinfo or zone(timezone))))
             elif len(cron.split()) != 5 or at or delay_seconds:
@@ -52,16 +56,16 @@ def scheduling_tools(scheduler: "Scheduler", task: str, lane: str | None, max_jo
                 job = replace(job, cron=cron, timezone=timezone)
             if sum(other.id != job.id for other in await mine(context)) >= max_jobs:
                 raise ToolError(f"{max_jobs} jobs are active already. Cancel one first.")
-            item = scheduler._opening(task, input)
-            return _shown(await scheduler._add(replace(job, origin=context.session_id), item, context.metadata))
+            item = ledger.opening(task, input)
+            return _shown(await ledger.add(replace(job, origin=context.session_id), item, context.metadata))
 
     @tool(access="read")
     async def list_jobs(context: ToolContext) -> list[dict[str, Any]]:
         """List the scheduled jobs that have not ended."""
         shown = []
         for job in await mine(context):
-            async with scheduler._open(job.id, job.owner) as (handle, _):
-                shown.append(_shown(job) | {"input": first_input(handle._journal).text[:200]})
+            async with ledger.open(job.id, job.owner) as (handle, _):
+                shown.append(_shown(job) | {"input": journal_of(handle).first_input.text[:200]})
         return shown
 
     @tool(access="write", idempotent=True)

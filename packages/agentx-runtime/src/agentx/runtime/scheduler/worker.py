@@ -14,13 +14,18 @@ from agentx.core import AgentXError, Canceled
 
 from ..errors import OwnershipLost, SessionBusy, SessionNotFound, StoreError
 from ..hooks import resolved
-from ..journal.entries import Entry
+from ..internals import (
+    journal_of,
+    owner_of,
+)
+from ..journal.entries import JOB, Entry
 from ..journal.log import Journal
 from ..limits import Limits
 from ..session import Session
 from ..stores.contract import SessionInfo
 from .engine import Lease, Ticket
-from .jobs import JOB, Job, current_note, describe, first_input, listed_as, noted
+from .jobs import Job, current_note, describe, listed_as, noted
+from .ledger import Ledger
 from .timing import firing
 
 if TYPE_CHECKING:
@@ -34,8 +39,8 @@ _RUNNABLE = ("queued", "running")
 
 
 class Worker:
-    def __init__(self, scheduler: "Scheduler", grace: float) -> None:
-        self._scheduler, self._grace = scheduler, grace
+    def __init__(self, scheduler: "Scheduler", ledger: Ledger, grace: float) -> None:
+        self._scheduler, self._ledger, self._grace = scheduler, ledger, grace
         self._draining = False
         self._cutoffs: set[asyncio.Timeout] = set()
         self._sessions: set[Session[Any]] = set()
@@ -103,7 +108,7 @@ class Worker:
         if at > journal.info.created:
             name = f"{schedule.id}@{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
             job = replace(schedule, id=name, cron=None, timezone=None, due=at)
-            await self._scheduler._add(job, first_input(journal), journal.info.metadata)
+            await self._ledger.add(job, journal.first_input, journal.info.metadata)
 
     async def _run(self, info: SessionInfo, job: Job, lease: Lease) -> AgentXError | None:
         """Execute the session for as long as it has work. Return the error that it failed with, if any."""
@@ -119,17 +124,17 @@ class Worker:
             return AgentXError(f"The deps factory failed with {type(error).__name__}.", retryable=True)
         try:
             async with scheduler.tasks[job.task].session(job.id, owner=job.owner, deps=deps) as session:
-                await _claim(session._owner.claim, job.id, lease)
-                if not self._draining and describe(session._journal).status in _RUNNABLE:
+                await _claim(owner_of(session).claim, job.id, lease)
+                if not self._draining and describe(journal_of(session)).status in _RUNNABLE:
                     await self._execute(session)
         except (OwnershipLost, StoreError):
             raise
         except AgentXError as error:
             return error
-        return session._owner.error
+        return owner_of(session).error
 
     async def _execute(self, session: Session[Any]) -> None:
-        limits = current_note(session._journal).get("limits")
+        limits = current_note(journal_of(session)).get("limits")
         response = await session.resume(limits=Limits(**limits) if limits else None)
         self._sessions.add(session)
         try:
@@ -139,10 +144,10 @@ class Worker:
                 async for event in response.events():
                     if event.type in ("applied", "resumed"):
                         break
-                if "canceled" in session._journal.state.values[JOB]:  # it came when there was no run to abort
+                if "canceled" in journal_of(session).state.values[JOB]:  # it came when there was no run to abort
                     await session.abort()
-                await session._owner.idle()
-                if not session._owner.error:
+                await owner_of(session).idle()
+                if not owner_of(session).error:
                     await response.result()
         finally:
             self._sessions.discard(session)

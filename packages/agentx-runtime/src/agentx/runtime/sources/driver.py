@@ -12,9 +12,15 @@ from agentx.components import Content, File, Image, Message, RunContext, Text, T
 from agentx.core import InvalidArgument
 
 from ..agent import Agent, RunOptions
-from ..handle import new_input
 from ..history import importable
 from ..hooks import resolved
+from ..inputs import new_input
+from ..internals import (
+    current_state,
+    in_listener,
+    journal_of,
+    send_alone,
+)
 from ..journal.entries import Input
 from ..response import Response
 from ..result import Result
@@ -111,7 +117,7 @@ class Driver:
         self._refuse_in_callback("trigger")
         async with self._turn:
             self._merged = await self._tools.read()
-            state = await self.session._current()
+            state = await current_state(self.session)
             status, decided = self.session.status, any(call.decided for call in state.unfinished())
             if decided or any(item.kind != "unknown_outcome" for item in state.pending.values()):
                 # News waits, since it would void what a person has been asked.
@@ -120,18 +126,18 @@ class Driver:
                     self._updated.set()
                 return result
             if news := self._news():
-                return await self._finish(await self.session._send(news, exclusive=True))
+                return await self._finish(await send_alone(self.session, news))
             if status in ("failed", "running") or state.queue:
                 return await self._finish(await self.session.resume())
             return None
 
     def _refuse_in_callback(self, method: str) -> None:
-        if asyncio.current_task() in self.session._listeners:
+        if in_listener(self.session):
             raise InvalidArgument(f"The run waits for its callbacks, so use asyncio.create_task(driver.{method}()).")
 
     def _news(self) -> Input | None:
         """What the agent has not seen, as input. It is marked as seen in the same commit."""
-        journal, merged = self.session._journal, self._merged
+        journal, merged = journal_of(self.session), self._merged
         state, seen = journal.state, journal.values(_SEEN)
         fresh = {key: message for key, message in merged.events.items() if key not in seen}
         own = {id(message) for message in state.messages} if fresh else set()  # replies that a source has kept
@@ -146,7 +152,7 @@ class Driver:
         content: list[Content] = []
         while messages and messages[-1].role == "user":
             content[:0] = [part for part in messages.pop().parts if isinstance(part, Text | Image | File)]
-        return replace(new_input(content or _CHANGED, "next", None), history=importable(messages, state.call_ids))
+        return replace(new_input(content or _CHANGED), history=importable(messages, state.call_ids))
 
     async def _finish(self, response: Response[Any]) -> Result[Any]:
         if on_reply := self._on_reply:

@@ -1,6 +1,5 @@
 """What the runtime needs from a place that keeps journals."""
 
-import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -26,11 +25,6 @@ class SessionInfo:
     head: int = 0
     created: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
-
-
-def child_id(session_id: str, key: str) -> str:
-    """The id of the subagent's session that belongs to the call with this idempotency key."""
-    return f"sub_{hashlib.sha256(f'{session_id} {key}'.encode()).hexdigest()[:24]}"
 
 
 def summarize(status: str, title: str, entries: Sequence["Entry"]) -> tuple[str, str]:
@@ -127,31 +121,3 @@ class Store(Protocol):
     async def aclose(self) -> None:
         """Close files and connections, which ends this store's claims."""
         return
-
-
-class Watchers:
-    """The callbacks of `Store.watch`, usable from any thread."""
-
-    def __init__(self) -> None:
-        self._callbacks: dict[str, set[Callable[[int], None]]] = {}
-
-    def add(self, session_id: str, notify: Callable[[int], None]) -> Callable[[], None]:
-        self._callbacks.setdefault(session_id, set()).add(notify)
-
-        def remove() -> None:
-            callbacks = self._callbacks.get(session_id, set())
-            callbacks.discard(notify)
-            if not callbacks:
-                self._callbacks.pop(session_id, None)
-
-        return remove
-
-    def notify(self, session_id: str, head: int) -> None:
-        for callback in tuple(self._callbacks.get(session_id, ())):
-            callback(head)
-
-    def ids(self) -> list[str]:
-        return list(self._callbacks)
-
-    def __bool__(self) -> bool:
-        return bool(self._callbacks)

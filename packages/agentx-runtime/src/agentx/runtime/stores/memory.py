@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..errors import OwnershipLost, SessionBusy, SessionNotFound
-from .contract import SessionInfo, Store, Watchers, summarize
+from .contract import SessionInfo, Store, summarize
+from .watchers import Watchers
 
 if TYPE_CHECKING:
     from ..journal.entries import Entry

@@ -17,8 +17,9 @@ from ..errors import OwnershipLost, SessionBusy, SessionNotFound, StoreError
 from ..journal import codec
 from ..journal.entries import Entry
 from . import postgres_schema as sql
-from .contract import SessionInfo, Store, Watchers, summarize
+from .contract import SessionInfo, Store, summarize
 from .rows import INFO, checked_entries, session_info
+from .watchers import Watchers
 
 _STATUSES = ("running", "blocked", "")  # the last stands for any other
 _DYING = 0.05  # seconds for the server to notice that an owner has just been killed

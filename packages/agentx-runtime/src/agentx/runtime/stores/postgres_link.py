@@ -18,7 +18,7 @@ from agentx.core import AgentXError, InvalidArgument
 from ..errors import OwnershipLost, SessionBusy, SessionNotFound, StoreError
 from ..journal import codec
 from . import postgres_schema as sql
-from .contract import Watchers
+from .watchers import Watchers
 
 Connection = psycopg.AsyncConnection[tuple[Any, ...]]
 POLL = 0.05

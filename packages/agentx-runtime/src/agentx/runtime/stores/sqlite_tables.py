@@ -14,9 +14,10 @@ from agentx.components import dump_json
 from ..errors import OwnershipLost, SessionBusy, SessionNotFound
 from ..journal import codec
 from ..journal.entries import Entry
-from .contract import SessionInfo, Watchers, summarize
+from .contract import SessionInfo, summarize
 from .presence import Presence
 from .rows import INFO, OUST, checked_entries, session_info
+from .watchers import Watchers
 
 APPLICATION = int.from_bytes(b"AgtX")
 # An entry's `place` is its session's key in the high 32 bits and its number in the low ones, so it needs no index.

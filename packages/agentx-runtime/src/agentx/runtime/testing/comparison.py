@@ -8,8 +8,13 @@ from agentx.components import Usage
 
 from ..agent import Agent
 from ..handle import SessionHandle
+from ..internals import (
+    journal_of,
+    use_understudy,
+)
 from ..journal.entries import Entry
-from ..stores.contract import Store, child_id
+from ..names import child_id
+from ..stores.contract import Store
 from .reuse import Reuse, send_all
 from .tape import Tape
 
@@ -69,7 +74,8 @@ async def compare(
         done = {entry.key for entry in shared if entry.type == "tool_started"}
         tapes = await _tapes(agent.store, session_id, original.entries, done, owner)
         reuse = Reuse(tapes, done, run_tools, agent.approver, fresh=False)
-        fork.agent, fork._scope.understudy = agent.replace(approver=reuse.decide), reuse
+        fork.agent = agent.replace(approver=reuse.decide)
+        use_understudy(fork, reuse)
         await (await fork.resume()).result()
         applied = {entry.input_id for entry in shared if entry.type == "applied"}
         await send_all(fork, [item for item in tapes[0].inputs() if item.id not in applied])
@@ -88,7 +94,7 @@ async def _tapes(
 
 
 def _side(session: SessionHandle) -> Side:
-    state = session._journal.state
+    state = journal_of(session).state
     stop, config = state.run.stop if state.run else None, state.context.config
     return Side(
         session_id=session.id,

@@ -16,6 +16,9 @@ from ..errors import StoreError
 from ..execution.run import Run
 from ..execution.understudy import Understudy
 from ..hooks import Hook, resolved
+from ..internals import (
+    use_understudy,
+)
 from ..journal.entries import Entry, ToolStarted
 from ..result import Result
 from ..stores.memory import MemoryStore
@@ -87,7 +90,7 @@ async def _run_through(
     while True:
         try:
             async with agent.session(_SESSION, deps=deps) as session:
-                session._scope.understudy = memory
+                use_understudy(session, memory)
                 for pending in session.pending:
                     if pending.kind == "unknown_outcome":
                         outputs = store.witness.outputs.get((store.key_of(pending.call), pending.tool))

@@ -8,10 +8,10 @@ from typing import Any
 
 from agentx.components import NO_USAGE, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult, data_url, dump_json
 
+from ..export_file import Export
 from ..journal import entries as e
 from ..journal.state import State
-from ..stores.contract import child_id
-from ..transfer import Export
+from ..names import child_id
 
 _SAFE_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _Json = dict[str, Any]

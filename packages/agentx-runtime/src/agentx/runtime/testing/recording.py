@@ -9,10 +9,14 @@ from typing import Any
 from agentx.components import Prompt
 
 from ..agent import Agent
-from ..handle import new_input
+from ..export_file import read_export
+from ..inputs import new_input
+from ..internals import (
+    use_understudy,
+)
 from ..result import Output, Result
 from ..stores.memory import MemoryStore
-from ..transfer import export_session, read_export
+from ..transfer import export_session
 from .reuse import Reuse, send_all
 from .tape import Tape
 
@@ -31,13 +35,13 @@ async def record(
     """
     old = await asyncio.to_thread(read_export, path) if prompt is None or Path(path).exists() else None
     tapes = [Tape(each.entries) for each in old.walk()] if old else []
-    inputs = tapes[-1].inputs() if prompt is None else [new_input(prompt, "next", None)]
+    inputs = tapes[-1].inputs() if prompt is None else [new_input(prompt)]
     history = tapes[-1].imported.messages if prompt is None and tapes[-1].imported else None
     reuse, store = Reuse(tapes, (), run_tools, agent.approver, fresh=True), MemoryStore()
     session_id, metadata = (old.info.id, old.info.metadata) if old else ("recording", None)
     live = agent.replace(store=store, approver=reuse.decide)
     async with live.session(session_id, deps=deps, metadata=metadata, history=history) as session:
-        session._scope.understudy = reuse
+        use_understudy(session, reuse)
         results = await send_all(session, inputs)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     await export_session(store, session_id, path)

@@ -4,29 +4,33 @@ import asyncio
 import os
 from collections.abc import Collection
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any, Literal, NoReturn
 
 from agentx.components import Emit, Model, ModelRequest, Reply
 from agentx.core import AgentXError, InvalidArgument
 
 from ..agent import Agent
+from ..decisions import as_decision
 from ..execution.gate import Launch
 from ..execution.loop import CANCELED
 from ..execution.model_call import discard
 from ..execution.run import Run
 from ..execution.understudy import Understudy
+from ..export_file import Export, read_export
 from ..hooks import Decision
+from ..internals import (
+    journal_of,
+    send_alone,
+    use_understudy,
+)
 from ..journal.entries import Configured, Input, Pending
 from ..journal.state import State
+from ..names import child_id
 from ..result import Output, Result
 from ..session import Session
-from ..stores.contract import child_id
 from ..stores.memory import MemoryStore
-from ..transfer import Export, read_export
 from .differences import Divergence, show, show_json
-from .people import as_decision
-from .tape import RecordedRun, Tape, is_ours
+from .tape import RecordedRun, Tape, is_named, is_ours
 
 Ignorable = Literal["instructions", "tools"]
 # Runs that ended for one of these reasons ended at a moment that the agent's code does not decide.
@@ -48,14 +52,14 @@ async def replay(
     if not set(ignore) <= {"instructions", "tools"}:
         raise InvalidArgument('ignore= takes a list with "instructions", "tools" or both.')
     export = recording if isinstance(recording, Export) else await asyncio.to_thread(read_export, recording)
-    player = _Player(export, [run_tools] if isinstance(run_tools, str) else run_tools, ignore)
+    player = _Player(export, run_tools, ignore)
     tape = player.root.tape
     offline = agent.replace(store=MemoryStore(), approver=player.decide)
     history = tape.imported.messages if tape.imported else None
     session = offline.session(
         export.info.id, deps=deps, owner=export.info.owner, metadata=export.info.metadata, history=history
     )
-    session._scope.understudy = player
+    use_understudy(session, player)
     async with session:
         return [await player.play(session, recorded) for recorded in tape.runs]
 
@@ -84,9 +88,9 @@ class _Player(Understudy):
         self._divergence: Divergence | None = None
 
     async def play(self, session: Session[Output], recorded: RecordedRun) -> Result[Output]:
-        track, state = self.root, session._journal.state
+        track, state = self.root, journal_of(session).state
         track.run, track.cue = recorded, 0
-        response = await session._send(recorded.input, exclusive=True)
+        response = await send_alone(session, recorded.input)
         while True:
             try:
                 result = await response.result()
@@ -105,7 +109,7 @@ class _Player(Understudy):
             self._compare(track, "outcome", _ending(stop.status, stop.blockers, stop.text), today)
         elif any(at >= len(state.messages) and run is recorded for at, (_, _, run) in track.tape.replies.items()):
             self._diverge(track, "outcome", "went on", _ending(result.status, result.blockers, result.text))
-        await session._journal.commit(*recorded.afterwards)
+        await journal_of(session).commit(*recorded.afterwards)
         return result
 
     async def decide(self, pending: Pending) -> Decision:
@@ -174,7 +178,7 @@ class _Player(Understudy):
         if started := recorded.started:
             self._compare(track, "arguments", show_json(started.call.arguments), show_json(launch.call.arguments))
             delegates = child_id(run.session_id, started.key) in self._tracks
-            asked_for = any(fnmatchcase(name, pattern) for pattern in self._run_tools)
+            asked_for = is_named(self._run_tools, name)
             if delegates or (recorded.finished and (asked_for or is_ours(launch.tool.spec))):
                 launch.record.replies = tuple(recorded.replies)
                 run.journal.stage(

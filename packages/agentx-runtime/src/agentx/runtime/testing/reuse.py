@@ -4,19 +4,21 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from agentx.components import ToolCall, in_thread
 
+from ..decisions import as_decision
 from ..execution.gate import Launch, approval_for
 from ..execution.run import Run
 from ..execution.understudy import Understudy
 from ..hooks import Approver, Decision, resolved
+from ..internals import (
+    send_alone,
+)
 from ..journal.entries import Decided, Input, Pending
 from ..result import Output, Result
 from ..session import Session
-from .people import as_decision
-from .tape import RecordedCall, Tape, is_ours
+from .tape import RecordedCall, Tape, is_named, is_ours
 
 
 def _identity(call: ToolCall) -> str:
@@ -35,7 +37,7 @@ class Reuse(Understudy):
         *,
         fresh: bool,
     ) -> None:
-        self._run_tools = [run_tools] if isinstance(run_tools, str) else run_tools
+        self._run_tools = run_tools
         self._approver, self._fresh = approver, fresh
         self._results: defaultdict[str, deque[RecordedCall]] = defaultdict(deque)
         self._decisions: dict[tuple[str, str], Decided] = {}
@@ -52,7 +54,7 @@ class Reuse(Understudy):
 
     def admit(self, run: Run, launch: Launch) -> Launch | Pending:
         spec, call, asked = launch.tool.spec, launch.call, launch.record.approval
-        if is_ours(spec) or self._asked_for(spec.name) or (self._fresh and spec.access == "read"):
+        if is_ours(spec) or is_named(self._run_tools, spec.name) or (self._fresh and spec.access == "read"):
             return launch
         if earlier := self._results[_identity(call)]:
             self.reused += 1
@@ -69,13 +71,10 @@ class Reuse(Understudy):
             return as_decision(decision)
         if decision:
             call = pending.call if decision.arguments is None else replace(pending.call, arguments=decision.arguments)
-            if self._results[_identity(call)] or self._asked_for(call.name):
+            if self._results[_identity(call)] or is_named(self._run_tools, call.name):
                 self._ours.add(pending.id)
                 return as_decision(replace(decision, remember=False))
         return await resolved(await in_thread(self._approver, pending)) if self._approver else None
-
-    def _asked_for(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self._run_tools)
 
 
 async def send_all(session: Session[Output], inputs: Iterable[Input]) -> list[Result[Output]]:
@@ -84,5 +83,5 @@ async def send_all(session: Session[Output], inputs: Iterable[Input]) -> list[Re
     for item in inputs:
         if session.pending:
             break
-        results.append(await (await session._send(item, exclusive=True)).result())
+        results.append(await (await send_alone(session, item)).result())
     return results

@@ -1,8 +1,9 @@
 """A recorded session, indexed by where in the conversation each thing happened."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from agentx.components import ToolSpec
 from agentx.core import InvalidArgument
@@ -107,3 +108,8 @@ class Tape:
 def is_ours(spec: ToolSpec) -> bool:
     """The runtime's own tools only touch the journal, so they always really run."""
     return (spec.source or "").startswith("agentx.")
+
+
+def is_named(run_tools: Collection[str], name: str) -> bool:
+    """Whether a `run_tools=` argument asks for this tool to really run."""
+    return any(fnmatchcase(name, pattern) for pattern in ([run_tools] if isinstance(run_tools, str) else run_tools))

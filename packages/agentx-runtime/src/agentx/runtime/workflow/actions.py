@@ -1,10 +1,9 @@
 """What the nodes that act do, each as one call."""
 
 import asyncio
-import time
 from collections import ChainMap
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -94,7 +93,7 @@ async def run_agent(call: CallContext, agent: Agent[Any, Any], task: str) -> Any
         except TimeoutError:
             if not doubts.found:
                 raise ToolError(OUT_OF_TIME) from None
-        await call.wait_for([replace(item, via=call.call_id, at=time.time()) for item in doubts.found])
+        await call.wait_for_child(doubts.found)
     if answer.is_error:
         raise ToolError(answer.text)
     return agent.output_type.parse(answer.text) if agent.output_type else answer.text

@@ -1,8 +1,6 @@
 """What workflows and objectives share: a session like an agent's, in which a program chooses the calls."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
@@ -12,26 +10,27 @@ from pydantic_core import from_json
 from agentx.components import Emit, Model, ModelRequest, Reply, ToolError, dump_json
 from agentx.core import AgentXError, InvalidArgument
 
-from ..agent import Agent, Stream
+from ..agent import Agent
 from ..execution.guards import over_limit, waiting
 from ..execution.loop import CANCELED, PAUSED
 from ..execution.run import Outcome, Run, blocked
-from ..handle import new_input
 from ..hooks import Approver, Hook
-from ..journal.entries import START, Input
+from ..inputs import new_input
+from ..journal.entries import DURABLE, START, Input
 from ..journal.records import RunRecord
 from ..journal.state import State
 from ..limits import Limits
+from ..names import keyed_session_id
 from ..output import OutputType
 from ..permissions import Permissions
 from ..result import Result, result_of
 from ..session import Session
 from ..stores.contract import Store
 from ..stores.memory import MemoryStore
+from ..stream import Stream
+from ..tasks import close_all
 from .steps import StepFailed, Steps
 from .timeline import Clock
-
-_ABOUT = "agentx.durable"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +81,7 @@ class Durable(Generic[R]):
         """Run on any JSON input. A session holds one run: repeating its id or `key` resumes or returns that."""
         item = self.opening(input)[0]
         if session_id is None and key is not None:
-            session_id = "key_" + hashlib.sha256(repr((owner, key, self._label)).encode()).hexdigest()[:24]
+            session_id = keyed_session_id(owner, key, self._label)
         elif session_id is None and self.ids:
             session_id = self.ids()
         session = _Session(self, session_id, deps=deps, metadata=metadata, owner=owner)
@@ -128,14 +127,12 @@ class Durable(Generic[R]):
     def result_of(self, state: State, session_id: str) -> R:
         """The result in a journal whose run has begun. Nothing is executed."""
         assert state.run
-        wake_at = state.values[_ABOUT].get("wake_at") if state.run.status == "blocked" else None
+        wake_at = state.values[DURABLE].get("wake_at") if state.run.status == "blocked" else None
         return self._result(state, **vars(result_of(state, state.run, session_id, _JSON)), wake_at=wake_at)
 
     async def aclose(self) -> None:
         """Close the connections and processes of its models, toolsets and agents. They reopen on use."""
-        async with AsyncExitStack() as stack:
-            for part in (self._host, *self._parts()):
-                stack.push_async_callback(part.aclose)
+        await close_all((self._host, *self._parts()))
 
     async def __aenter__(self) -> Self:
         return self
@@ -165,12 +162,12 @@ class Durable(Generic[R]):
         return f"{type(self).__name__.lower()} {self.name!r}"
 
     async def _drive(self, run: Run) -> Outcome:
-        steps, about = Steps(run, self.clock, self.ids, self.max_wait), run.state_of(_ABOUT)
+        steps, about = Steps(run, self.clock, self.ids, self.max_wait), run.state_of(DURABLE)
         if "label" not in about:
             about["label"] = self._label
 
         async def program() -> Outcome:
-            outcome = await self._program(steps, from_json(_start(run.journal.entries).text))
+            outcome = await self._program(steps, from_json(run.journal.first_input.text))
             await steps.close()
             return outcome
 
@@ -199,7 +196,7 @@ class _Session(Session[Any]):
     async def __aenter__(self) -> Self:
         await super().__aenter__()
         state, label = self._journal.state, self._durable._label
-        other = "an agent" if state.inputs.keys() - {START} else state.values[_ABOUT].get("label", label)
+        other = "an agent" if state.inputs.keys() - {START} else state.values[DURABLE].get("label", label)
         if other != label:
             await self.__aexit__(None)
             raise InvalidArgument(f"Session {self.id!r} belongs to {other}, not {label}. Use another session id.")
@@ -208,7 +205,7 @@ class _Session(Session[Any]):
     def _repeats(self, item: Input) -> bool:
         if START not in self._journal.state.inputs:
             return False
-        if from_json(_start(self._journal.entries).text) != from_json(item.text):
+        if from_json(self._journal.first_input.text) != from_json(item.text):
             raise InvalidArgument(f"Session {self.id!r} began with other input. Use a new session id or key.")
         return True
 
@@ -227,10 +224,6 @@ class _NoModel(Model):
 
 
 _JSON = OutputType(Any)
-
-
-def _start(entries: Sequence[object]) -> Input:
-    return next(entry for entry in entries if isinstance(entry, Input))
 
 
 def _standstill(run: Run, steps: Steps) -> Outcome:
