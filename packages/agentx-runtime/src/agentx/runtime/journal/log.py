@@ -29,6 +29,8 @@ class Journal:
         self.state = State()
         self.exists = False
         self.epoch: int | None = None
+        self.earlier: Journal | None = None
+        """A closed view of this session, which nobody else will use again."""
         self._staged: list[Entry] = []
         self._lock = asyncio.Lock()
         self._turns = self._saved = self._stored_head = 0
@@ -45,11 +47,14 @@ class Journal:
         return next(entry for entry in self.entries if isinstance(entry, Input))
 
     async def load(self) -> None:
-        """Read the session from the start, if it exists."""
+        """Read the session, if it exists: from the start, or from where `earlier` left off."""
         async with self._lock:
+            earlier, self.earlier = self.earlier, None
             if stored := await self.store.info(self.info.id, owner=self.info.owner):
                 self.exists = True
                 self.info = await self.store.create(self.info) if self.info.metadata else stored
+                if earlier and await self._continue_from(earlier):
+                    return
                 self.entries = await self.store.read(self.info.id, owner=self.info.owner)
             self.state, self._staged = State(self.entries), []
 
@@ -114,6 +119,19 @@ class Journal:
     def values(self, source: str) -> MutableMapping[str, Any]:
         """Journaled JSON values under one name. Changes are staged."""
         return _Values(self, source)
+
+    async def _continue_from(self, earlier: "Journal") -> bool:
+        if earlier._staged or not earlier.entries:
+            return False
+        # Its last entry is read again, since the session may have been deleted and its id reused.
+        tail = await self.store.read(self.info.id, len(earlier.entries) - 1, owner=self.info.owner)
+        if tail[:1] != earlier.entries[-1:]:
+            return False
+        self.entries = earlier.entries + tail[1:]
+        self.state, earlier.state = earlier.state, State()  # a tool's stray thread may still write to the old one
+        for entry in tail[1:]:
+            self.state.apply(entry)
+        return True
 
     def _catch_up(self) -> None:
         if self._unwatch and self._stored_head > len(self.entries) and not self._refreshing:

@@ -18,7 +18,7 @@ from ..journal import codec
 from ..journal.entries import Entry
 from . import postgres_schema as sql
 from .contract import SessionInfo, Store, summarize
-from .rows import INFO, checked_entries, session_info
+from .rows import INFO, checked_entries, listing, session_info
 from .watchers import Watchers
 
 _STATUSES = ("running", "blocked", "")  # the last stands for any other
@@ -125,11 +125,8 @@ class PostgresStore(Store):
         before: float | None = None,
         limit: int | None = 100,
     ) -> list[SessionInfo]:
-        # Spelled out, since IS NOT DISTINCT FROM uses no index.
-        equal = {"parent": parent} | ({} if all_owners else {"owner": owner}) | ({"status": status} if status else {})
-        tests = [f"{column} IS NULL" if value is None else f"{column} = %s" for column, value in equal.items()]
-        where = f"{' AND '.join(tests)} AND updated < coalesce(%s::float8, 'inf') ORDER BY updated DESC LIMIT %s"
-        return await self._select(where, [*(value for value in equal.values() if value is not None), before, limit])
+        where, values = listing("%s", owner, all_owners, status, parent, before)
+        return await self._select(f"{where} LIMIT %s", [*values, limit])
 
     async def delete(self, session_id: str, *, owner: str | None = None) -> None:
         await self._query(sql.DELETE, (session_id, owner))

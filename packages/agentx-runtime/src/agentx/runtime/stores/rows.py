@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +20,16 @@ OUST = """UPDATE {0}sessions SET holder = NULL, epoch = epoch + 1 WHERE holder I
         WHERE coalesce(child.owner, '') = family.owner)
     SELECT id FROM family)"""
 """Ends the claims on a session and all below it. Fill in the tables' prefix and the session's id."""
+
+
+def listing(
+    mark: str, owner: str | None, all_owners: bool, status: str | None, parent: str | None, before: float | None
+) -> tuple[str, list[Any]]:
+    """The condition and order for `Store.sessions`, in a form that can use an index. `mark` stands for each value."""
+    equal = {"parent": parent} | ({} if all_owners else {"owner": owner}) | ({"status": status} if status else {})
+    tests = [f"{column} IS NULL" if value is None else f"{column} = {mark}" for column, value in equal.items()]
+    values = [*(value for value in equal.values() if value is not None), math.inf if before is None else before]
+    return f"{' AND '.join(tests)} AND updated < {mark} ORDER BY updated DESC", values
 
 
 def session_info(row: Sequence[Any], place: object) -> SessionInfo:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..errors import StoreError
 from ..journal.entries import Entry
 from .contract import SessionInfo, Store
+from .rows import listing
 from .sqlite_tables import APPLICATION, Tables
 from .sqlite_thread import SQLiteThread, connect, explain
 
@@ -88,12 +89,9 @@ class SQLiteStore(Store):
         before: float | None = None,
         limit: int | None = 100,
     ) -> list[SessionInfo]:
-        where = (
-            "parent IS ? AND (? OR owner IS ?) AND status = coalesce(?, status) AND updated < coalesce(?, 9e99) "
-            "ORDER BY updated DESC LIMIT coalesce(?, -1)"
-        )
-        values = (parent, all_owners, owner, status, before, limit)
-        return await self._thread.submit(lambda: self._tables.select(where, values), write=False)
+        where, values = listing("?", owner, all_owners, status, parent, before)
+        query = f"{where} LIMIT coalesce(?, -1)", [*values, limit]
+        return await self._thread.submit(lambda: self._tables.select(*query), write=False)
 
     async def delete(self, session_id: str, *, owner: str | None = None) -> None:
         await self._thread.submit(lambda: self._tables.delete(session_id, owner), write=True)

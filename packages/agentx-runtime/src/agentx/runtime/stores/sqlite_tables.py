@@ -27,7 +27,7 @@ _SCHEMA = (
         key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, owner TEXT, parent TEXT, metadata TEXT NOT NULL,
         status TEXT NOT NULL, title TEXT NOT NULL, head INTEGER NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,
         epoch INTEGER NOT NULL DEFAULT 0, holder TEXT, base INTEGER, base_at INTEGER NOT NULL DEFAULT 0)""",
-    "CREATE INDEX sessions_by_parent ON sessions (parent, owner)",
+    "CREATE INDEX sessions_by_parent ON sessions (parent, owner, updated)",
     "CREATE INDEX sessions_by_base ON sessions (base) WHERE base IS NOT NULL",
     "CREATE TABLE entries (place INTEGER PRIMARY KEY, crc INTEGER NOT NULL, body BLOB NOT NULL)",
     "CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL)",
