@@ -114,6 +114,7 @@ async def test_code_finds_elements_by_role_and_name_and_reads_tables(make_user, 
             await session.click(Locator("button", "Go"))
         done = await session.click(Locator("button", "go", index=1))
         assert "second" in done.text and done.data["steps"][0]["target"]["index"] == 1
-        for step in ({"action": "save_login"}, {"action": "click"}, {"action": "evaluate", "script": "1"}):
-            with pytest.raises(ToolError, match=r"not a browser action|not valid|not allowed"):
+        typo = {"action": "mouse", "gesture": "hovr", "target": {"role": "link", "name": "Tea"}}
+        for step in ({"action": "save_login"}, {"action": "click"}, {"action": "evaluate", "script": "1"}, typo):
+            with pytest.raises(ToolError, match=r"not a browser action|not valid|not allowed|not a gesture"):
                 await session.perform(step)

@@ -154,9 +154,12 @@ async def test_host_options_take_effect(make_user, site, tmp_path):
     site.pages["/"] = (
         "<meta name=viewport content='width=device-width'><body><script>document.write(innerWidth)</script>"
     )
+    (login := tmp_path / "login.json").touch(0o644)
     async with make_user(traces=tmp_path / "traces").toolset.session() as session:
         await session.open(f"{site.url}/in")
-        await session.save_login(login := tmp_path / "login.json")
+        await session.save_login(login)
+        with pytest.raises(ToolError, match="cannot be written"):
+            await session.save_login(tmp_path / "missing" / "login.json")
     [trace] = (tmp_path / "traces").iterdir()
     assert "trace.trace" in zipfile.ZipFile(trace).namelist()
     assert login.stat().st_mode & 0o077 == 0
@@ -194,11 +197,13 @@ def test_chromium_can_be_looked_for_without_starting_it(monkeypatch):
 
 
 @on_linux
-@pytest.mark.parametrize(("uid", "sandboxed"), [(0, False), (1000, True)])
-async def test_chromiums_sandbox_is_on_except_for_root(make_user, monkeypatch, tmp_path, uid, sandboxed):
+@pytest.mark.parametrize(
+    ("uid", "options", "flags"), [(0, {}, {"--no-sandbox", "--headless"}), (1000, {"headless": False}, set())]
+)
+async def test_only_root_has_no_sandbox_and_a_window_is_opt_in(make_user, monkeypatch, tmp_path, uid, options, flags):
     (recorder := tmp_path / "chromium").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/flags')
     recorder.chmod(0o755)
     monkeypatch.setattr(os, "geteuid", lambda: uid)
     with pytest.raises(ToolError, match="did not start"):
-        await make_user(executable=recorder).visit("")
-    assert ("--no-sandbox" not in (tmp_path / "flags").read_text()) is sandboxed
+        await make_user(executable=recorder, **options).visit("")
+    assert {"--no-sandbox", "--headless"}.intersection((tmp_path / "flags").read_text().split()) == flags

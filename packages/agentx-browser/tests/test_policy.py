@@ -1,9 +1,12 @@
+import socket
+
 import pytest
 
 from agentx.browser import Secret, browser
 from agentx.components import ToolError
 from agentx.components.testing import FakeContext
 from agentx.core import InvalidArgument
+from agentx.runtime import Permissions
 
 PASSWORD = 'tr0ub "4"&dor'
 
@@ -24,6 +27,23 @@ async def test_no_route_leads_to_a_host_that_is_not_allowed(make_user, other_sit
         with pytest.raises(ToolError, match="localhost is not an allowed host"):
             await user("open", url=url)
     assert "Fine" in await user.visit("Fine")
+    assert other_site.connections == 0
+
+
+async def test_webrtc_cannot_go_around_the_proxy(make_user, other_site):
+    user = make_user()
+    with socket.socket(type=socket.SOCK_DGRAM) as stun:
+        stun.bind(("127.0.0.1", 0))
+        stun.setblocking(False)
+        urls = [f"stun:127.0.0.1:{stun.getsockname()[1]}", f"turn:localhost:{other_site.server_port}?transport=tcp"]
+        await user.visit(f"""<body><script>const found = [];
+            const peer = new RTCPeerConnection({{iceServers: [{{urls: {urls}, username: 'a', credential: 'b'}}]}});
+            peer.onicecandidate = ({{candidate}}) =>
+                candidate ? found.push(candidate) : document.body.append(`Gathered ${{found.length}} routes`);
+            peer.createDataChannel('out'); peer.setLocalDescription()</script>""")
+        await user("wait", text="Gathered 0 routes", seconds=30)
+        with pytest.raises(BlockingIOError):
+            stun.recv(1)
     assert other_site.connections == 0
 
 
@@ -65,6 +85,20 @@ async def test_uploads_come_from_their_folder(make_user, tmp_path):
     for ref, text in (("e1", "plain got My CV"), ("e2", "inner got My CV")):
         await user("upload", ref=ref, paths=["cv.txt"])
         await user("wait", text=text)
+
+
+async def test_rules_see_the_real_path_and_the_plain_host(tmp_path):
+    (tmp_path / "private").mkdir()
+    (tmp_path / "alias").symlink_to("private")
+    tools = {tool.spec.name: tool for tool in await browser(uploads=tmp_path).tools(FakeContext())}
+    rules = Permissions(allow=["browser_upload(cv/**)"], deny=["browser_upload(private/**)", "*(other.test)"])
+
+    def verdict(name, **arguments):
+        return rules.check(tools[name].spec, tools[name].touches(arguments))
+
+    paths = ("./cv/a", "cv/../a", "cv/../private/a", "alias/a", f"{tmp_path}/private/a")
+    assert [verdict("browser_upload", ref="e1", paths=[path]) for path in paths] == ["allow", "ask", *["deny"] * 3]
+    assert {verdict("browser_open", url=f"https://{host}/a") for host in ("other.test", "OTHER.test.:8")} == {"deny"}
 
 
 async def test_a_secret_is_typed_on_its_own_site_and_never_shown(make_user, other_site):

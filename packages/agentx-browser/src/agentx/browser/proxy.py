@@ -58,6 +58,7 @@ class Proxy:
                 self.failures[host] = f"Blocked: {error}" if isinstance(error, ToolError) else unreachable
                 writer.write(_FAILED)
                 return
+            self.failures.pop(host, None)
             writer.write(_CONNECTED)
             try:
                 await asyncio.gather(_pump(reader, far_writer), _pump(far_reader, writer))

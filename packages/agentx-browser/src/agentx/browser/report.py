@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 from agentx.components import untrusted
 
+from .changes import changes
 from .options import Settings
-from .views import changes, clip, overview, page_of, paginate
+from .views import clip, overview, page_of, paginate
 
 if TYPE_CHECKING:
     from .reading import Snapshot

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-PARTS = ("elements", "settle", "refs", "snapshot")
+PARTS = ("elements", "settle", "refs", "snapshot", "actions")
 EXPORTS = "snapshot, settle, resolve, aim, disarm, typeSecret, scroll, labelsOf"
 API = "window[Symbol.for('agentx')]"
 

@@ -3,10 +3,10 @@
 import asyncio
 import inspect
 import json
-import os
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
 
 from agentx.components import Image, PerLoop, ToolError, ToolOutput, output, untrusted
 
@@ -29,7 +29,10 @@ Gesture = Literal["hover", "double_click", "right_click", "drag"]
 Direction = Literal["down", "up", "bottom", "top", "left", "right"]
 View = Literal["elements", "text", "links", "console", "network"]
 MAX_WAIT = 120
-STEPS = "open click type fill mouse press scroll upload answer wait switch_tab close_tab save_pdf".split()  # noqa: SIM905
+STEPS = (
+    *("open", "click", "type", "fill", "mouse", "press", "scroll", "upload", "answer", "wait"),
+    *("switch_tab", "close_tab", "save_pdf", "evaluate"),
+)
 
 
 class BrowserSession:
@@ -111,6 +114,8 @@ class BrowserSession:
 
     async def mouse(self, gesture: Gesture, target: Target, *, to: Target | None = None) -> ToolOutput:
         """Hover over, double-click or right-click an element, or drag it `to` another."""
+        if gesture not in get_args(Gesture):
+            raise ToolError(f"{gesture!r} is not a gesture. Choose from {', '.join(get_args(Gesture))}.")
         if (gesture == "drag") != (to is not None):
             raise ToolError("A drag needs `to`, and nothing else takes it.")
 
@@ -266,7 +271,7 @@ class BrowserSession:
     async def perform(self, step: Mapping[str, Any]) -> ToolOutput:
         """Repeat one of the `steps` that an action recorded."""
         arguments = dict(step)
-        if (name := arguments.pop("action", None)) not in (*STEPS, "evaluate"):
+        if (name := arguments.pop("action", None)) not in STEPS:
             raise ToolError(f"{name!r} is not a browser action. Choose from {', '.join(STEPS)}.")
         method: Callable[..., Awaitable[ToolOutput]] = getattr(self, name)
         try:
@@ -307,8 +312,13 @@ class BrowserSession:
     async def save_login(self, path: Location) -> None:
         """Write cookies and local storage to a file for `storage_state`, readable only by its owner."""
         state = await self._look(lambda visit: visit.tabs.context.storage_state())
-        with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            json.dump(state, file)
+        file = Path(path)
+        try:
+            file.touch(0o600)
+            file.chmod(0o600)  # it may have been there already
+            file.write_text(json.dumps(state))
+        except OSError as error:
+            raise ToolError(f"{file} cannot be written: {error.strerror}.") from error
 
     async def _act(self, action: Callable[["Visit"], Awaitable[str | None]], **options: Any) -> ToolOutput:
         return await self._run(lambda visit: visit.act(lambda: action(visit), **options))

@@ -20,8 +20,6 @@ from .traffic import Traffic
 
 MAX_TABS = 20
 MAX_NOTES = 20
-MAX_DOWNLOADS = 1000
-DOWNLOAD_SECONDS = 600
 ASKS_FOR_FILE = "The page asks for a file to upload."
 
 
@@ -55,7 +53,6 @@ class Tabs:
         self.traffic = Traffic(context, proxy, self._wake)
         self._downloads = downloads
         self._numbers = itertools.count(1)
-        self._download_numbers = itertools.count(1)
         self._changed = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         context.on("page", self._opened)
@@ -101,16 +98,18 @@ class Tabs:
         task.add_done_callback(lambda _: task.cancelled() or task.exception())  # its page may have gone
 
     def _opened(self, page: Page) -> None:
+        self.last_arrival = time.monotonic()
+        self._wake()
         if len(self.open) >= MAX_TABS:
             self.note(f"A popup was closed, since {MAX_TABS} tabs are open.")
-            return self.spawn(page.close())
+            self.spawn(page.close())
+            return
         tab = Tab(next(self._numbers), page)
-        self.open[tab.number], self.last_arrival = tab, tab.opened
+        self.open[tab.number] = tab
         page.on("close", lambda _: self._gone(tab))
         page.on("crash", lambda _: setattr(tab, "crashed", True))
         page.on("download", self._download_began)
         page.on("filechooser", self._choosing)
-        return self._wake()
 
     def _gone(self, tab: Tab) -> None:
         self.open.pop(tab.number, None)
@@ -138,17 +137,10 @@ class Tabs:
 
     async def _save(self, download: Download) -> None:
         try:
-            if next(self._download_numbers) > MAX_DOWNLOADS:
-                raise ToolError(f"a session may download {MAX_DOWNLOADS} files.")
-            if failure := await asyncio.wait_for(download.failure(), DOWNLOAD_SECONDS):
-                raise ToolError(self.traffic.explain(download.url) or failure)
-            path = self._downloads.reserve(download.suggested_filename)
-            await download.save_as(path)
-            self.saved.append(path)
-            await download.delete()
+            self.saved.append(await self._downloads.save(download))
         except (Error, ToolError, TimeoutError) as error:
-            self.note(f"The download of {download.suggested_filename} failed: {str(error) or 'it took too long.'}")
-            await download.cancel()
+            why = self.traffic.explain(download.url) or str(error) or "it took too long."
+            self.note(f"The download of {download.suggested_filename} failed: {why}")
         finally:
             self.downloading -= 1
             self._wake()

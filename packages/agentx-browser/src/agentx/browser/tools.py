@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from agentx.components import Target, ToolContext, ToolError, ToolOutput, output, tool
+from agentx.components import PathPolicy, Target, Tool, ToolContext, ToolError, ToolOutput, output, tool
 
 from .controls import Value
+from .options import Settings
 from .session import BrowserSession, Direction, Gesture, View
 
 looks = tool(source="browser", access="read")
@@ -28,12 +30,29 @@ def _address(arguments: dict[str, Any]) -> list[Target]:
         host = urlsplit(arguments["url"]).hostname
     except ValueError:
         raise ToolError("That is not a URL.") from None
-    return [Target(arguments["url"], aliases=(host,) if host else ())]
+    return [Target(arguments["url"], aliases=(host.rstrip("."),) if host else ())]
+
+
+def _uploaded(folder: PathPolicy, arguments: dict[str, Any]) -> list[Target]:
+    """Rules match the real path, however the call spells it."""
+    files = map(folder.resolve, arguments["paths"])
+    return [Target(folder.display(file), path=True, aliases=(file.as_posix(),)) for file in files]
 
 
 class BrowserTools:
     def __init__(self, session: Callable[[ToolContext], BrowserSession]) -> None:
         self._session = session
+
+    def offered(self, settings: Settings) -> list[Tool]:
+        """The tools that the host's options call for."""
+        tools = {name: getattr(self, name) for name in vars(BrowserTools) if name.startswith("browser_")}
+        if settings.uploads:
+            tools["browser_upload"] = tool(self.browser_upload, touches=partial(_uploaded, settings.uploads))
+        else:
+            del tools["browser_upload"]
+        if not settings.options.get("javascript"):
+            del tools["browser_evaluate"]
+        return list(tools.values())
 
     @tool(source="browser", access="read", touches=_address)
     async def browser_open(self, context: ToolContext, url: str, new_tab: bool = False) -> ToolOutput:
@@ -118,9 +137,7 @@ class BrowserTools:
         """Save the page as a PDF in the downloads folder."""
         return await self._session(context).save_pdf(name)
 
-    @tool(
-        source="browser", access="execute", touches=lambda given: [Target(path, path=True) for path in given["paths"]]
-    )
+    @acts
     async def browser_upload(self, context: ToolContext, ref: str, paths: list[str]) -> ToolOutput:
         """Give files from the uploads folder to a file field or an upload button."""
         return await self._session(context).upload(ref, paths)

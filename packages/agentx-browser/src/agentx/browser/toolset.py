@@ -5,7 +5,7 @@ from functools import partial
 from typing import Self, Unpack
 from uuid import uuid4
 
-from agentx.components import FunctionTool, PerLoop, RunContext, Tool, Toolset
+from agentx.components import PerLoop, RunContext, Tool, Toolset
 
 from .engine import running
 from .options import BrowserOptions, Settings
@@ -26,9 +26,7 @@ class Browser(Toolset):
         self._settings = Settings(options)
         self._engine = engine = PerLoop(partial(running, self._settings))
         tools = BrowserTools(lambda call: BrowserSession(engine, (call.owner, call.session_id), call.state))
-        offered = {"browser_upload": options.get("uploads"), "browser_evaluate": options.get("javascript")}
-        names = [name for name, member in vars(BrowserTools).items() if isinstance(member, FunctionTool)]
-        self._tools: list[Tool] = [getattr(tools, name) for name in names if offered.get(name, True)]
+        self._tools = tools.offered(self._settings)
 
     async def __aenter__(self) -> Self:
         return self

@@ -86,7 +86,8 @@ class Traffic:
         elif "SOCKS" in failure:
             self._note(failure := self.explain(request.url) or failure)
         elif request.is_navigation_request() and "ABORTED" not in failure:
-            self._note(f"{_endpoint(request)} did not load: {failure}")
+            why = f"its certificate is not trusted ({failure})" if "ERR_CERT_" in failure else failure
+            self._note(f"{_endpoint(request)} did not load: {why}")
         self.network.append(f"{request.method} {request.url} {failure}")
         self._ended(request)
 

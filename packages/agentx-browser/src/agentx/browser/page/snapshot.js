@@ -214,26 +214,3 @@ function snapshot(next, lastReceived, plain) {
     next: refs.next,
   });
 }
-
-// Inserted within the document, since keystrokes go wherever the focus is, and another site's frame can take it.
-function typeSecret(element, value) {
-  element.focus();
-  if (element.getRootNode().activeElement !== element || element.readOnly) return false;
-  element.setAttribute(SECRET_MARK, "");
-  element.select ? element.select() : getSelection().selectAllChildren(element);
-  return document.execCommand("insertText", false, value);
-}
-
-function scroll(element, direction) {
-  const room = (node) => node.scrollHeight > node.clientHeight + 1 || node.scrollWidth > node.clientWidth + 1;
-  const scrolls = (node) => room(node) && /auto|scroll/.test(getComputedStyle(node).overflow);
-  const page = document.scrollingElement;
-  let box = element ?? (room(page) ? page : document.elementFromPoint(innerWidth / 2, innerHeight / 2));
-  while (box && box !== page && !scrolls(box)) box = parentOf(box);
-  box ??= page;
-  const [x, y, all] = [box.clientWidth * 0.9, box.clientHeight * 0.9, box.scrollHeight];
-  const moves = { down: [0, y], up: [0, -y], bottom: [0, all], top: [0, -all], right: [x, 0], left: [-x, 0] };
-  box.scrollBy({ left: moves[direction][0], top: moves[direction][1], behavior: "instant" });
-  const range = box.scrollHeight - box.clientHeight;
-  return range > 0 ? Math.round((100 * box.scrollTop) / range) : 100;
-}
