@@ -243,6 +243,19 @@ async def test_a_preview_is_the_diff_of_the_change_and_changes_nothing(use, root
     assert await files(root).preview("shell", {}) is None
 
 
+async def test_a_preview_reads_its_arguments_as_the_call_does(root):
+    (root / "a").write_text("x\nx\n")
+    tools, edit = files(root), {"path": "a", "old": "x", "new": "y"}
+    with pytest.raises(ToolError, match="more than once"):
+        await tools.preview("edit_file", edit | {"all": "False"})
+    for name, arguments in [
+        ("patch_files", {"edits": [edit | {"old": "x\nx"}]}),
+        ("write_file", {"path": "a", "content": "y"}),
+        ("delete_file", {"path": "a"}),
+    ]:
+        assert "\n-x\n-x\n" in await tools.preview(name, arguments)
+
+
 async def test_a_diff_can_be_applied(use, root, program):
     generator = random.Random(2)
     for _ in range(30):

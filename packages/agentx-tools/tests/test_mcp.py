@@ -3,7 +3,9 @@ import io
 import json
 import os
 import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -97,6 +99,15 @@ async def test_tools_ask_unless_the_server_is_trusted(server, root, context):
     assert (await specs(server, context))["s__echo"].access == "read"
 
 
+async def test_the_host_names_the_servers_in_a_file_that_it_trusts(root, context):
+    config = {"mcpServers": {name: {"command": COMMAND[0], "args": COMMAND[1:], "cwd": str(root)} for name in "ab"}}
+    found = await specs(group := mcp_servers(config, trusted=["a"]), context)
+    await group.aclose()
+    assert (found["a__echo"].access, found["b__echo"].access) == ("read", "execute")
+    with pytest.raises(InvalidArgument, match="no server 'c' to trust"):
+        mcp_servers(config, trusted=["c"])
+
+
 async def test_concurrent_runs_share_a_connection_and_finish_in_any_order(server, root, until):
     def run(name):
         return Agent(ScriptedModel([call(name), lambda r: r.messages[-1].results[0].text]), tools=[server]).run("Go")
@@ -155,11 +166,24 @@ async def test_a_hung_handshake_has_a_deadline_and_its_group_is_reaped(root, pid
     await dies(await pid_in(root / "pid"))
 
 
-async def test_closing_during_a_handshake_reaps_the_group(root, pid_in, dies):
+@pytest.mark.parametrize("spawning", [False, True])
+async def test_closing_during_a_handshake_reaps_the_group(root, pid_in, dies, monkeypatch, spawning):
+    def spawn(*arguments, **options):
+        """Hold the event loop until the server has a child, then close before asyncio has finished starting it."""
+        process = popen(*arguments, **options)
+        if options.get("cwd") == str(root):
+            while not ((root / "pid").exists() and (root / "pid").read_text()):
+                time.sleep(0.01)
+            closing.append(asyncio.create_task(hung.aclose()))
+        return process
+
+    popen, closing = subprocess.Popen, []
+    if spawning:
+        monkeypatch.setattr(subprocess, "Popen", spawn)
     hung = mcp("s", command=["sh", "-c", "sleep 999 & echo $! > pid; cat > /dev/null"], cwd=root)
     connecting = asyncio.create_task(hung.connect())
     pid = await pid_in(root / "pid")
-    await hung.aclose()
+    await (closing[0] if spawning else hung.aclose())
     await dies(pid)
     with pytest.raises(McpUnavailable, match="closed"):
         await connecting

@@ -32,6 +32,13 @@ async def test_a_task_is_one_call_without_tools_or_history():
     assert last.messages[-1].results[0].data == {"mood": "good"}
 
 
+async def test_a_slow_task_times_out():
+    model = ScriptedModel([call("llm_task", prompt="?", schema={}), "Gave up"])
+    await Agent(model, tools=[llm_task(ScriptedModel(["1"], delay=999), timeout=0.05)]).run("Go")
+    [result] = model.requests[-1].messages[-1].results
+    assert result.is_error and "0.05" in result.text
+
+
 @pytest.mark.parametrize(
     ("schema", "answer", "message"),
     [

@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import os
 import ssl
 import subprocess
+import sys
 import threading
 import tracemalloc
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +20,19 @@ from agentx.tools import brave, searxng, web
 from agentx.tools.conformance import check_toolset
 
 HTML = {"Content-Type": "text/html"}
+FETCH = """
+import asyncio, sys
+from agentx.components import ToolError
+from agentx.components.testing import FakeContext
+from agentx.tools import web
+async def loopback(host):
+    return ["127.0.0.1"]
+for url in sys.argv[1:]:
+    try:
+        print(asyncio.run(FakeContext().call(web(allow_private=True, resolver=loopback), "web_fetch", url=url)).text)
+    except ToolError as error:
+        print(error)
+"""
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -119,17 +134,45 @@ async def test_the_checked_address_is_the_one_connected_to(site, context, monkey
     assert [request.path for request in site.seen] == ["/"] and not answers
 
 
-async def test_a_certificate_is_checked_against_the_name(use, site, tmp_path, program, monkeypatch):
+@pytest.fixture
+def https(site, tmp_path, program):
+    """Turns the site to HTTPS as site.test. Gives a fetch by a new process that trusts the site's certificate."""
     key, certificate = tmp_path / "key", tmp_path / "certificate"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -addext".split()  # noqa: SIM905
     names = "subjectAltName=DNS:site.test"
     subprocess.run([program("openssl"), *request, names, "-keyout", key, "-out", certificate], capture_output=True)
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
     site.socket = tls.wrap_socket(site.socket, server_side=True)
-    monkeypatch.setattr("agentx.tools.internet.fetching._tls", lambda: ssl.create_default_context(cafile=certificate))
-    assert "home" in (await use("web_fetch", url=site.url().replace("http", "https"))).text
-    with pytest.raises(ToolError, match="mismatch"):
-        await use("web_fetch", url=site.url(host="other.test").replace("http", "https"))
+    plain, env = site.url, os.environ | {"SSL_CERT_FILE": str(certificate)}
+    site.url = lambda **parts: plain(**parts).replace("http", "https")
+    return lambda *urls: subprocess.check_output([sys.executable, "-c", FETCH, *urls], env=env, text=True)
+
+
+def test_a_trusted_certificate_is_checked_against_the_name(site, https):
+    fetched, refused = https(site.url(), site.url(host="other.test")).split("</untrusted>")
+    assert "home" in fetched and "mismatch" in refused and len(site.seen) == 1
+
+
+async def test_an_untrusted_certificate_is_named_and_nothing_is_sent(use, site, https):
+    with pytest.raises(ToolError, match=r"certificate of site\.test is not trusted.*self.signed.*SSL_CERT_FILE"):
+        await use("http_request", method="POST", url=site.url())
+    assert not site.seen
+
+
+def test_a_site_that_wants_a_client_certificate_is_explained(site, https):
+    site.socket.context.verify_mode = ssl.CERT_REQUIRED
+    assert "The request to site.test failed" in https(site.url())
+
+
+async def test_a_compressed_page_that_breaks_off_is_not_taken_for_the_whole(use, site):
+    whole = gzip.compress(b"one ") + gzip.compress(b"two")
+    site.pages["/"] = 200, {"Content-Encoding": "gzip"}, whole[:-12]
+    site.pages["/whole"] = 200, {"Content-Encoding": "gzip"}, whole + b"\n"
+    site.pages["/empty"] = 204, {"Content-Encoding": "gzip"}, b""
+    with pytest.raises(ToolError, match="broke off"):
+        await use("web_fetch", url=site.url())
+    assert (await use("web_fetch", url=site.url("/whole"))).text.endswith("\none two\n</untrusted>")
+    assert (await use("http_request", url=site.url("/empty"))).data["status"] == 204
 
 
 async def test_size_is_capped_after_decompression(use, site):

@@ -4,7 +4,8 @@ from .commands.toolset import shell
 from .filesystem.toolset import Files, files
 from .internet.search import SearchResult, brave, searxng
 from .internet.toolset import web
-from .mcp_client.group import McpServers, mcp_servers
+from .mcp_client.config import mcp_servers
+from .mcp_client.group import McpServers
 from .mcp_client.server import McpServer, McpStatus, mcp
 from .mcp_client.settings import McpUnavailable
 from .model_task import llm_task

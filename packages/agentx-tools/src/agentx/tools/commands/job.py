@@ -10,8 +10,9 @@ from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
+from ..capture import Capture
 from ..output import MAX_CHARS, noted
-from ..processes import Capture, Lifeline
+from ..processes import Lifeline
 
 MAX_OUTPUT_BYTES = 256 * 2**20
 GRACE = 1.0

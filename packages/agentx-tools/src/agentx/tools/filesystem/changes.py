@@ -1,23 +1,18 @@
-"""Changes to files: shown as a diff, and applied all or not at all."""
+"""Changes to files, applied all or not at all."""
 
 import os
-import re
 import secrets
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from agentx.components import ToolError, in_thread
+from agentx.components import ToolError
 
-from .reading import encoding_of
+from .diffs import unified
 
-MAX_DIFF_LINES = 10_000
-_CONTEXT = 3
-T = TypeVar("T")
 changing = threading.Lock()
 """Held from reading a file to replacing it. Shared, since two toolsets may have the same root."""
 
@@ -34,50 +29,6 @@ class Change:
     def diff(self) -> str:
         old, new = (f"a/{self.name}", self.before), (f"b/{self.name}", self.after)
         return unified(*(("/dev/null", b"") if data is None else (name, data) for name, data in (old, new)))
-
-
-def unified(old: tuple[str, bytes], new: tuple[str, bytes]) -> str:
-    """A unified diff of two named contents."""
-    import difflib
-
-    a, b = (re.findall(r".*\n|.+", data.decode(encoding_of(data), "replace")) for _, data in (old, new))
-    header = f"--- {old[0]}\n+++ {new[0]}\n"
-    if any("\0" in line for line in (*a, *b)):
-        return "" if old[1] == new[1] else f"{header}Binary files differ.\n"
-    # difflib is quadratic, so it gets only the stretch that differs.
-    head = shared(a, b)
-    tail = shared(a[head:][::-1], b[head:][::-1])
-    if min(len(a), len(b)) - head - tail > MAX_DIFF_LINES:
-        return f"{header}Lines {head + 1}-{len(a) - tail} differ: over {MAX_DIFF_LINES} lines, too many to compare.\n"
-    # Its context is tagged, so that each such line can only be matched with itself.
-    first = max(head - _CONTEXT, 0)
-    above, below = (
-        [f"\0{side}{at}{line}" for at, line in enumerate(context)]
-        for side, context in (("<", a[first:head]), (">", a[len(a) - tail :][:_CONTEXT]))
-    )
-    a, b = (above + lines[head : len(lines) - tail] + below for lines in (a, b))
-    lines = [re.sub("\0..", "", line) for line in difflib.unified_diff(a, b, n=_CONTEXT)][2:]
-    for index, line in enumerate(lines):
-        if line.startswith("@@"):
-            lines[index] = re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + first), line)
-        elif not line.endswith("\n"):
-            lines[index] += "\n\\ No newline at end of file\n"
-    return header + "".join(lines) if lines else ""
-
-
-def shared(a: Sequence[str], b: Sequence[str]) -> int:
-    """How many leading items are the same."""
-    return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
-
-
-async def on_disk(work: Callable[[], T]) -> T:
-    """Do file work in a thread, with its failures in words for a model."""
-    try:
-        return await in_thread(work)
-    except FileNotFoundError as error:
-        raise ToolError(f"There is no file {Path(error.filename).name} there. Find it with glob.") from None
-    except OSError as error:
-        raise ToolError(f"{Path(error.filename or 'The file').name}: {error.strerror or error}.") from None
 
 
 def apply(changes: Sequence[Change]) -> None:

@@ -4,15 +4,15 @@ import re
 
 from agentx.components import ToolError
 
-from .changes import shared
-from .reading import encoding_of
+from ..formats import encoding_of
+from .diffs import shared
 
 # Text is matched as `read_file` shows it: any line ending as \n, and a byte that is not UTF-8 as U+FFFD.
 _NEWLINE = re.compile(r"\r\n|\r(?!\n)|(?<!\r)\n")
 _FOREIGN = re.compile("[\udc80-\udcff]")
 
 
-def decode(data: bytes, name: str) -> str:
+def _decode(data: bytes, name: str) -> str:
     """Text that encodes back to exactly `data`."""
     try:
         text = data.decode(encoding_of(data), "surrogateescape")
@@ -25,7 +25,7 @@ def decode(data: bytes, name: str) -> str:
 
 def rewritten(data: bytes | None, content: str, name: str) -> bytes:
     """`content` in the manner of the file that it replaces."""
-    text = decode(data or b"", name)
+    text = _decode(data or b"", name)
     _check_fits(content, text, name)
     return _encode(content if "\r" in content else content.replace("\n", _newline(text)), data or b"")
 
@@ -38,7 +38,7 @@ def edited(data: bytes | None, old: str, new: str, name: str, *, every: bool = F
         return new.encode()
     if data is None:
         raise ToolError(f"There is no file {name}. Find it with glob.")
-    text, old, new = decode(data, name), _NEWLINE.sub("\n", old), _NEWLINE.sub("\n", new)
+    text, old, new = _decode(data, name), _NEWLINE.sub("\n", old), _NEWLINE.sub("\n", new)
     if old == new:
         raise ToolError("old and new are the same, so there is nothing to change.")
     # What old and new share is only there to find the place, so it keeps its bytes.

@@ -1,55 +1,16 @@
 """Showing part of a file, in memory that does not grow with the file."""
 
-import hashlib
 import io
-import json
-import re
-import stat
 from pathlib import Path
 from typing import BinaryIO
 
 from agentx.components import Image, ToolError
 
+from ..formats import encoding_of, image_type, text_of
 from ..output import MAX_CHARS, noted
+from .disk import MAX_BYTES, fingerprint, size_of
 
-MAX_BYTES = 10 * 2**20
-"""The largest file that is held whole: to change it, to compare it, or as an image."""
 _CHUNK = 2**18
-_IMAGE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)", re.DOTALL)
-
-
-def fingerprint(data: bytes | None) -> str | None:
-    return None if data is None else hashlib.sha256(data).hexdigest()[:24]
-
-
-def encoding_of(data: bytes) -> str:
-    """UTF-8, unless a byte order mark says otherwise."""
-    return json.detect_encoding(data)
-
-
-def image_type(data: bytes) -> str | None:
-    """By content, since one mislabelled image makes a provider refuse every later request."""
-    match = _IMAGE.match(data)
-    return match and f"image/{match.lastgroup}"
-
-
-def size_of(file: Path, name: str) -> int:
-    """Refuses folders, and pipes and devices, which could block for ever."""
-    status = file.stat()
-    if stat.S_ISDIR(status.st_mode):
-        raise ToolError(f"{name} is a folder. List its files with glob.")
-    if not stat.S_ISREG(status.st_mode):
-        raise ToolError(f"{name} is not a regular file.")
-    return status.st_size
-
-
-def load(file: Path, name: str) -> bytes | None:
-    """All of a file, or None if there is none."""
-    if not file.exists():
-        return None
-    if size_of(file, name) > MAX_BYTES:
-        raise ToolError(f"{name} is over {MAX_BYTES >> 20} MB, too large to change or compare. It can still be read.")
-    return file.read_bytes()
 
 
 def show(file: Path, name: str, start: int, lines: int, column: int) -> tuple[str | Image, str | None]:
@@ -59,7 +20,7 @@ def show(file: Path, name: str, start: int, lines: int, column: int) -> tuple[st
         head = stream.read(4096)
         stream.seek(0)
         if not (image := image_type(head)):
-            if "\0" in head.decode(encoding_of(head), "replace"):
+            if "\0" in text_of(head):
                 raise ToolError(f"{name} is a binary file. Only text and PNG, JPEG, GIF or WebP images can be read.")
             return _excerpt(stream, encoding_of(head), start, lines, column), fingerprint(data)
     if data is None:

@@ -18,6 +18,7 @@ MAX_REDIRECTS = 10
 CONNECT_TIMEOUT = 10
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; AgentX)", "Accept": "*/*"}
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ async def fetch(
                 before, url = url, parse(response.headers["location"], url)
                 if (url.scheme, url.netloc) != (before.scheme, before.netloc):
                     headers, body = None, b""  # they may hold credentials
-    except (TimeoutError, httpx.HTTPError, zlib.error, UnicodeError) as error:
+    except (TimeoutError, httpx.HTTPError, ssl.SSLError, zlib.error, UnicodeError) as error:
         why = f"no full answer in {timeout:g} s" if isinstance(error, TimeoutError) else str(error) or "it broke off"
         unknown = "" if safe else " It may or may not have taken effect. Check before repeating it."
         raise ToolError(f"The request to {url.host} failed: {why[:300].rstrip('.')}.{unknown}") from error
@@ -104,6 +105,9 @@ async def _send(
             return await transport.handle_async_request(request)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             why = str(error) or "no answer"
+    if "CERTIFICATE_VERIFY_FAILED" in why:
+        advice = "For a private issuer, the host must set SSL_CERT_FILE."
+        raise ToolError(f"The certificate of {host} is not trusted, so nothing was sent: {why}. {advice}")
     raise ToolError(f"Could not connect to {host}: {why}.")
 
 
@@ -112,10 +116,20 @@ async def _read(response: httpx.Response) -> tuple[bytes, bool]:
     encoding = response.headers.get("content-encoding", "").lower()
     if encoding not in ("", "identity", "gzip", "x-gzip", "deflate"):
         raise ToolError(f"The answer (HTTP {response.status_code}) is compressed in a way that was not asked for.")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if encoding not in ("", "identity") else None
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB) if encoding not in ("", "identity") else None
     body = bytearray()
     async for chunk in response.aiter_raw():
-        body += inflater.decompress(chunk, MAX_BYTES + 1 - len(body)) if inflater else chunk
-        if len(body) > MAX_BYTES or (inflater and inflater.unused_data):
+        if not inflater:
+            body += chunk
+        while inflater and chunk and len(body) <= MAX_BYTES:
+            if inflater.eof:
+                if chunk[0] != 0x1F:  # padding, not another gzip member
+                    return bytes(body), False
+                inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+            body += inflater.decompress(chunk, MAX_BYTES + 1 - len(body))
+            chunk = inflater.unused_data
+        if len(body) > MAX_BYTES:
             return bytes(body[:MAX_BYTES]), True
+    if inflater and response.num_bytes_downloaded and not inflater.eof:
+        raise zlib.error("it broke off")
     return bytes(body), False

@@ -22,7 +22,7 @@ from agentx.components import (
 )
 from agentx.core import InvalidArgument
 
-from ..filesystem.reading import image_type
+from ..formats import image_type
 from ..output import MAX_CHARS, noted
 from .search import Search
 
@@ -33,6 +33,7 @@ Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 KEPT_PAGES = 16
 MAX_FOUND = 20
 _HEADER = re.compile(r"[\w-]+:[ -~\t]*", re.ASCII)
+_FRAMING = ("host", "content-length", "transfer-encoding")
 
 
 class Web(ToolGroup):
@@ -88,11 +89,7 @@ class Web(ToolGroup):
 
         sent = {name: value.strip() for name, value in (headers or {}).items()}
         for name, value in sent.items():
-            if not _HEADER.fullmatch(f"{name}:{value}") or name.lower() in (
-                "host",
-                "content-length",
-                "transfer-encoding",
-            ):
+            if not _HEADER.fullmatch(f"{name}:{value}") or name.lower() in _FRAMING:
                 raise ToolError(f"The header {name[:100]!r} cannot be set, or is not one line of ASCII.")
         page = await self._fetch(method, url, sent, body.encode())
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -16,7 +17,8 @@ from mcp.types import ToolListChangedNotification
 
 from agentx.components import ToolError, in_thread
 
-from ..processes import Capture, Lifeline, environment
+from ..capture import Capture
+from ..processes import Lifeline, environment
 from .conversion import as_object
 from .settings import McpUnavailable, Settings
 
@@ -106,7 +108,11 @@ class Connection:
                     cache=None,
                     validate_tool_results=False,
                 )
-                self.client = await stack.enter_async_context(client)
+                reaping = asyncio.create_task(self._reap_if_dead())
+                try:
+                    self.client = await stack.enter_async_context(client)
+                finally:
+                    reaping.cancel()
                 with suppress(MCPError, RuntimeError):  # older protocols notify without being asked
                     if (tools := client.server_capabilities.tools) and tools.list_changed:
                         changes = await stack.enter_async_context(client.listen(tools_list_changed=True))
@@ -126,11 +132,17 @@ class Connection:
         read, write = os.pipe()
         self._reader = threading.Thread(target=self._watch, args=(read,), name="agentx-mcp", daemon=True)
         self._reader.start()
-        stack.callback(lambda: self._lifeline and self._lifeline.cut())
+        stack.callback(lambda: self._lifeline.cut() if self._lifeline else None)
         errors = stack.enter_context(open(write, "w"))  # noqa: SIM115
         program, *arguments = *_ANNOUNCE, *map(str, self.settings.command or ())
         env, cwd = environment(self.settings.env), os.path.expanduser(self.settings.cwd or os.curdir)
         return stdio_client(StdioServerParameters(command=program, args=arguments, env=env, cwd=cwd), errors)
+
+    async def _reap_if_dead(self) -> None:
+        """Cancelled while it starts a process, asyncio kills only that one, then waits for its children's pipes."""
+        while not self._lifeline or self.alive:
+            await asyncio.sleep(0.1)
+        self._lifeline.signal(signal.SIGKILL)
 
     def _watch(self, descriptor: int) -> None:
         with open(descriptor, "rb") as stream:

@@ -6,10 +6,11 @@ from typing import Any
 
 from agentx.components import Content, File, Image, Text
 
-from ..filesystem.reading import MAX_BYTES, image_type
+from ..formats import image_type
 from ..output import MAX_CHARS, noted
 
 MAX_ATTACHMENTS = 20
+MAX_BYTES = 10 * 2**20
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 

@@ -8,7 +8,7 @@ import unicodedata
 import weakref
 from pathlib import Path
 
-from ..filesystem.reading import encoding_of
+from ..formats import text_of
 
 MAX_NOTE_BYTES = 120_000
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af]+")
@@ -24,10 +24,14 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", _UNSPACED.sub(split, unicodedata.normalize("NFKC", text).casefold()))
 
 
+def note_text(data: bytes) -> str:
+    return text_of(data).replace("\r\n", "\n")
+
+
 def read_note(file: Path) -> str:
+    """As much of it as is searched."""
     with file.open("rb") as stream:
-        data = stream.read(MAX_NOTE_BYTES)
-    return data.decode(encoding_of(data), "replace").replace("\r\n", "\n")
+        return note_text(stream.read(MAX_NOTE_BYTES))
 
 
 def notes_in(folder: Path) -> dict[str, tuple[int, int, int]]:

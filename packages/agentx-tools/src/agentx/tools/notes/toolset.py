@@ -9,10 +9,10 @@ from typing import Any
 
 from agentx.components import RunContext, ToolContext, ToolError, ToolGroup, Toolset, tool
 
-from ..filesystem.changes import Change, apply, changing, on_disk
-from ..filesystem.reading import fingerprint, load
+from ..filesystem.changes import Change, apply, changing
+from ..filesystem.disk import fingerprint, load, on_disk
 from ..output import MAX_CHARS, clipped, noted
-from .index import Index, notes_in, read_note, words
+from .index import Index, note_text, notes_in, read_note, words
 
 MAX_NOTES = 10_000
 MAX_FOUND = 8
@@ -58,10 +58,9 @@ class Memory(ToolGroup):
     async def memory_read(self, context: ToolContext, name: str) -> str:
         """Read one note in full."""
         file = self._file(context, name)
-        data, text = await on_disk(lambda: (data := load(file, name), "" if data is None else read_note(file)))
-        if data is None:
+        if (data := await on_disk(lambda: load(file, name))) is None:
             raise ToolError(f"There is no note {name!r}. List them with memory_search.")
-        if len(text) <= MAX_CHARS:
+        if len(text := note_text(data)) <= MAX_CHARS:
             context.state[str(file)] = fingerprint(data)
         return clipped(text, "Only the host can read the rest.") or noted("", "The note is empty.")
 
