@@ -268,8 +268,14 @@ async def test_the_strict_servers_accept_every_request_as_the_provider_changes(s
     with StrictServer(reply) as server:
         models = [server.model(name, context_window=WINDOW) for name in PROVIDERS]
         turns = itertools.cycle([*models, *dice.sample(models, 3)])
-        await Host(seed, store, lambda *_: next(turns), lambda dice: asyncio.sleep(dice.random() / 200)).check()
+        host = Host(seed, store, lambda *_: next(turns), lambda dice: asyncio.sleep(dice.random() / 200))
+        await host.check()
+        for model in models:  # chance may have left one out so far
+            turns = itertools.repeat(model)
+            async with host.session(host.id) as session:
+                await session.send("once more")
+            await host.finish(host.id)
         for model in models:
             await model.aclose()
     assert server.refusals == []
-    assert len({request["model"] for request in server.requests}) > 1
+    assert {request["model"] for request in server.requests} == {name.partition(":")[2] for name in PROVIDERS}
