@@ -241,6 +241,12 @@ def test_a_bare_model_name_finds_its_providers_saved_key(cli, llm, home, put, mo
     assert cli("run", "-m", "claude-sonnet-4-5", "--tools", "read_file", "Hi").code == 0
 
 
+def test_a_misspelt_tool_name_is_pointed_out(cli, llm):
+    llm.replies += ["Hi."]
+    said = cli("run", "--tools", "raed_file,grep,todo*", "Hi").err
+    assert "No built-in tool here is named 'raed_file'" in said and said.count("No built-in") == 1
+
+
 def test_a_large_model_is_offered_everything_installed(cli, llm):
     llm.replies += ["Hi."]
     cli("run", "Hi")

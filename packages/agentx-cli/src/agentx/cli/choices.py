@@ -33,7 +33,9 @@ class Choices:
     @classmethod
     def stored_in(cls, metadata: Mapping[str, Any]) -> Self | None:
         """None for a session that another program made."""
-        return cls(**metadata[_KEY]) if _KEY in metadata else None
+        if _KEY not in metadata:
+            return None
+        return cls(**{name: value for name, value in metadata[_KEY].items() if value is not None})
 
     @property
     def metadata(self) -> dict[str, Any]:

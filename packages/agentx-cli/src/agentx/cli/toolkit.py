@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ from typing import Any
 from pydantic import Field
 
 from agentx import tools
-from agentx.components import Model, Toolset
+from agentx.components import Model, RunContext, Toolset
 from agentx.core import InvalidArgument
-from agentx.runtime import catalog, skills, subagents_from
+from agentx.runtime import Hook, catalog, skills, subagents_from
 
 from .config import Strict, line_of, read_json, read_text
 from .extras import installed
@@ -65,6 +66,19 @@ class Toolkit:
             else:
                 folders.append(project)
         return folders
+
+
+class WarnOfUnmatched(Hook):
+    """A misspelt name would otherwise just leave its tool out."""
+
+    def __init__(self, built_in: Toolset, patterns: Sequence[str]) -> None:
+        self._built_in, self._patterns = built_in, patterns
+
+    async def session_start(self, context: RunContext) -> None:
+        names = [tool.spec.name for tool in await self._built_in.tools(context)]
+        for pattern in self._patterns:
+            if not any(fnmatchcase(name, pattern) for name in names):
+                logging.getLogger("agentx").warning("No built-in tool here is named %r. Check the spelling.", pattern)
 
 
 def _mcp_servers(project: Project) -> tools.McpServers:

@@ -17,7 +17,7 @@ from .models import ModelEntry, find_model, listed_models, saved_keys
 from .safeguards import TerminalPermissions
 from .settings import Project
 from .shortlist import Shortlist, default_tools
-from .toolkit import Toolkit
+from .toolkit import Toolkit, WarnOfUnmatched
 
 INSTRUCTIONS = "You are AgentX, an assistant that works in the user's folder. Read a file before you speak of it."
 PLANNING = "Plan mode is on: read what you need, change nothing, and answer with a plan."
@@ -37,14 +37,16 @@ class Workbench:
     def agent(self, choices: Choices) -> Agent[Any, str]:
         model, permissions, toolkit = self.model(choices), self.permissions(choices), self.toolkit
         planning = [PLANNING] if permissions.mode == "plan" else []
+        chosen = self.project.settings().tools if choices.tools is None else choices.tools
+        built_in = self._by_default(choices, model, permissions) if chosen is None else toolkit.built_in(chosen)
         return Agent(
             model,
             instructions="\n\n".join([INSTRUCTIONS, *instruction_texts(self.project), *planning]),
-            tools=[self._built_in(choices, model, permissions), toolkit.skills, toolkit.subagents, toolkit.mcp],
+            tools=[built_in, toolkit.skills, toolkit.subagents, toolkit.mcp],
             permissions=permissions,
             limits=Limits() if choices.steps is None else Limits(steps=choices.steps),
             store=self.store,
-            hooks=[self.log] if self.dev else [],
+            hooks=[WarnOfUnmatched(built_in, chosen or ()), *([self.log] if self.dev else [])],
         )
 
     def pinned(self, choices: Choices) -> Choices:
@@ -72,10 +74,7 @@ class Workbench:
         for model in self.models.values():
             await model.aclose()
 
-    def _built_in(self, choices: Choices, model: Model, permissions: Permissions) -> Toolset:
-        chosen = self.project.settings().tools if choices.tools is None else choices.tools
-        if chosen is not None:
-            return self.toolkit.built_in(chosen)
+    def _by_default(self, choices: Choices, model: Model, permissions: Permissions) -> Toolset:
         patterns = default_tools(model, permissions, attended=choices.short_files is None)
         if choices.short_files is None or patterns == ["*"]:
             return self.toolkit.built_in(patterns)

@@ -59,7 +59,9 @@ def _load(path: str | os.PathLike[str]) -> Any:
 def _server(name: str, entry: Any, trusted: bool, variables: Mapping[str, str]) -> McpServer | None:
     def value_of(match: re.Match[str]) -> str:
         if (value := variables.get(match[1], match[2])) is None:
-            raise ValueError(f"${{{match[1]}}} has no value. Set it, and pass it in variables=")
+            raise ValueError(
+                f"${{{match[1]}}} has no value. Set it{'' if variables else ', and pass it in variables='}"
+            )
         return value
 
     def fill(value: Any) -> str:
