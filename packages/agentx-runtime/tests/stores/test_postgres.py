@@ -132,3 +132,18 @@ print(len(agent.run_sync("go", session_id="s").messages))
 """
     run = subprocess.run([sys.executable, "-Wdefault", "-c", script, postgres_url], capture_output=True, text=True)
     assert (run.stdout, run.stderr) == ("6\n", "")
+
+
+def test_a_loop_that_ends_during_a_poll_closes_the_store_quietly(postgres_url, caplog):
+    store = PostgresStore(postgres_url)
+
+    async def leave_it_open(db):
+        await store.create(SessionInfo(id="s"))
+        store.watch("s", print)
+        db.execute("LOCK agentx.sessions")
+        while not ask(postgres_url, f"SELECT {OURS} AND wait_event_type = 'Lock'"):
+            await asyncio.sleep(0.01)
+
+    with psycopg.connect(postgres_url) as db:
+        asyncio.run(leave_it_open(db))
+    assert caplog.messages == []

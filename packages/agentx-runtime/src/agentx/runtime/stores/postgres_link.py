@@ -163,7 +163,8 @@ async def open_link(address: Address, size: int, watchers: Watchers) -> AsyncIte
         await asyncio.sleep(0)  # a task that has not begun would not close the connection
         yield link
     finally:
-        task.cancel()
+        if not task.cancelling():  # a loop's end has cancelled it, and a second time would cut psycopg's clean-up
+            task.cancel()
         await asyncio.wait([task])
 
 
