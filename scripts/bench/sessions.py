@@ -49,14 +49,16 @@ async def run(store, steps):
 
 async def reopening(store, entries):
     """The median milliseconds to read, check and fold a session of these entries."""
-    name, times = (await store.create(SessionInfo(id=uuid.uuid4().hex), entries=entries)).id, []
+    times = []
     for _ in range(7):
+        # A new one each time, as a process remembers the long sessions that it has read.
+        name = (await store.create(SessionInfo(id=uuid.uuid4().hex), entries=entries)).id
         began = time.perf_counter()
         async with SessionHandle(store, name) as handle:
             times.append(time.perf_counter() - began)
             assert len(handle.entries) == len(entries)
         del handle
-    await store.delete(name)
+        await store.delete(name)
     return statistics.median(times) * 1000
 
 

@@ -106,6 +106,16 @@ def long_chat(size, url, folder):
     return chat, size
 
 
+def reopened_chat(size, url, folder):
+    agent, names = over_http(url, [add], store=SQLiteStore(folder / f"turns{size}.db")), map(str, itertools.count())
+
+    async def chat():
+        name = next(names)
+        return [await agent.run(steps(0), session_id=name) for _ in range(size)][-1]
+
+    return chat, size
+
+
 SHAPES = [
     (async_tools, 20, "steps", "step"),
     (sync_tools, 20, "steps", "step"),
@@ -116,6 +126,7 @@ SHAPES = [
     (typed_output, 100, "rows, streamed", "row"),
     (subagents, 10, "children, SQLite", "child"),
     (long_chat, 50, "turns, SQLite", "turn"),
+    (reopened_chat, 50, "turns, SQLite", "turn"),
 ]
 
 

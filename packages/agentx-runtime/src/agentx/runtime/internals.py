@@ -22,11 +22,6 @@ def owner_of(session: Session[Any]) -> Owner:
     return session._owner
 
 
-def memo_of(session: Session[Any]) -> dict[Any, Any]:
-    """What models have encoded of the conversation. Closing the session empties it."""
-    return session._scope.memo
-
-
 def work_of(session: Session[Any]) -> asyncio.Task[None] | None:
     """The task that executes the session, or that stands by while another process does."""
     return session._owner.task or session._standby

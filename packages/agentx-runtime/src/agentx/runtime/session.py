@@ -264,7 +264,6 @@ class Session(SessionHandle, Generic[Output]):
         await super().__aexit__()
         if (not self._named or self._scope.parent) and self.status != "blocked":
             await self.agent.release(self.id)
-        self._scope.memo.clear()
         self._connect(weakref.proxy(self))
 
     def _connect(self, session: Self) -> None:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import NoneType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -54,7 +54,6 @@ class Scope:
     journal: Journal
     emit: Callable[[Event], None]
     parent: "Run | None" = None
-    memo: dict[Any, Any] = field(default_factory=dict)
     paused: bool = False
     understudy: Understudy | None = None
     drive: "Callable[[Run], Awaitable[Outcome]] | None" = None

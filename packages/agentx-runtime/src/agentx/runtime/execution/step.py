@@ -60,7 +60,7 @@ async def _ask(run: Run, *, overflowed: bool) -> Reply | None:
         instructions=toolbox.instructions,
         tools=toolbox.visible,
         output_schema=output.schema if output else None,
-        memo=run.scope.memo,
+        memo=run.journal.memo,
     )
     return await respond(run, toolbox.agent.model, request, run.emit)
 

@@ -54,9 +54,7 @@ async def list_sessions(call: Call, query: s.Listing) -> s.Summaries:
 async def read_session(call: Call) -> s.SessionState:
     """Show a session's last run, and what it waits for."""
     info = await _info(call, call.session_id)
-    async with call.host.sessions.recent.opened(
-        SessionHandle(call.host.agent.store, info.id, owner=info.owner)
-    ) as session:
+    async with SessionHandle(call.host.agent.store, info.id, owner=info.owner) as session:
         state, run = journal_of(session).state, None
         if state.run:
             running: dict[str, Any] = {} if state.run.stop else {"status": "running", "next_action": ""}

@@ -24,7 +24,6 @@ from ..session import Session
 from ..stores.contract import SessionInfo
 from .callers import Caller
 from .errors import Refused, log
-from .recent import Recent
 from .settings import Settings
 
 HOSTED = "agentx.http"
@@ -48,7 +47,6 @@ class Sessions:
         self._keepers: set[asyncio.Task[None]] = set()
         self._running: Counter[_Key] = Counter()
         self._runs_of: Counter[str | None] = Counter()
-        self.recent = Recent()
         self.draining = False
 
     async def create(
@@ -164,7 +162,7 @@ class Sessions:
             if info is None or info.parent:  # a subagent's session is only its parent's to run
                 raise SessionNotFound.named(session_id)
             deps = await resolved(self._deps(info)) if self._deps else None
-            async with self.recent.opened(self.agent.session(session_id, owner=owner, deps=deps)) as session:
+            async with self.agent.session(session_id, owner=owner, deps=deps) as session:
                 held.ready.set_result(session)
                 while (work := work_of(session)) or held.users:
                     await (asyncio.wait([work]) if work else held.left.wait())

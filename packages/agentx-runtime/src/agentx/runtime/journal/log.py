@@ -11,10 +11,12 @@ from agentx.components import jsonable
 from ..errors import OwnershipLost
 from ..stores.contract import SessionInfo, Store
 from ..tasks import uninterrupted
+from . import codec, recent
 from .entries import Entry, Input, Stored
 from .state import State
 
 T = TypeVar("T")
+_MEMOS_KEPT = 4  # a host may make a new model for every turn
 
 
 class Journal:
@@ -29,8 +31,10 @@ class Journal:
         self.state = State()
         self.exists = False
         self.epoch: int | None = None
-        self.earlier: Journal | None = None
-        """A closed view of this session, which nobody else will use again."""
+        self.memo: dict[Any, Any] = {}
+        """What models have encoded of the conversation."""
+        self._measured: tuple[int, int] | None = None
+        """If it was long when loaded: how many entries have a known size, and that size."""
         self._staged: list[Entry] = []
         self._lock = asyncio.Lock()
         self._turns = self._saved = self._stored_head = 0
@@ -47,16 +51,16 @@ class Journal:
         return next(entry for entry in self.entries if isinstance(entry, Input))
 
     async def load(self) -> None:
-        """Read the session, if it exists: from the start, or from where `earlier` left off."""
+        """Read the session, if it exists: from the start, or from where this process left off."""
         async with self._lock:
-            earlier, self.earlier = self.earlier, None
             if stored := await self.store.info(self.info.id, owner=self.info.owner):
                 self.exists = True
                 self.info = await self.store.create(self.info) if self.info.metadata else stored
-                if earlier and await self._continue_from(earlier):
+                if (bookmark := recent.take(self._key)) and await self._continue_from(bookmark):
                     return
                 self.entries = await self.store.read(self.info.id, owner=self.info.owner)
             self.state, self._staged = State(self.entries), []
+            self._measured = (0, 0) if len(self.entries) >= recent.LONG else None
 
     def stage(self, *entries: Entry) -> None:
         """Apply entries now and save them with the next commit. Only for those that no other process can race."""
@@ -115,20 +119,28 @@ class Journal:
             self._unwatch = None
         if self._refreshing:
             await asyncio.wait([self._refreshing])
+        if self._measured and not self._staged:
+            count, size = self._measured
+            size += sum(len(codec.encode(entry)) for entry in self.entries[count:])
+            memo = dict(list(self.memo.items())[-_MEMOS_KEPT:])
+            recent.leave(self._key, recent.Bookmark(self.entries[:], self.state.copy(), memo, size))
+        self.memo, self._measured = {}, None
 
     def values(self, source: str) -> MutableMapping[str, Any]:
         """Journaled JSON values under one name. Changes are staged."""
         return _Values(self, source)
 
-    async def _continue_from(self, earlier: "Journal") -> bool:
-        if earlier._staged or not earlier.entries:
-            return False
+    @property
+    def _key(self) -> tuple[object, ...]:
+        return id(self.store), self.info.id, self.info.owner, self.info.created
+
+    async def _continue_from(self, bookmark: recent.Bookmark) -> bool:
         # Its last entry is read again, since the session may have been deleted and its id reused.
-        tail = await self.store.read(self.info.id, len(earlier.entries) - 1, owner=self.info.owner)
-        if tail[:1] != earlier.entries[-1:]:
+        tail = await self.store.read(self.info.id, len(bookmark.entries) - 1, owner=self.info.owner)
+        if tail[:1] != bookmark.entries[-1:]:
             return False
-        self.entries = earlier.entries + tail[1:]
-        self.state, earlier.state = earlier.state, State()  # a tool's stray thread may still write to the old one
+        self.entries, self.state, self.memo = bookmark.entries + tail[1:], bookmark.state, bookmark.memo
+        self._staged, self._measured = [], (len(bookmark.entries), bookmark.size)
         for entry in tail[1:]:
             self.state.apply(entry)
         return True

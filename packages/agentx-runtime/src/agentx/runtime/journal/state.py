@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from agentx.components import Content, Message, Text, ToolResult
 
@@ -11,11 +12,20 @@ from . import entries as e
 from .context import Context
 from .records import Answer, CallRecord, RunRecord
 
+T = TypeVar("T")
 _DETACHED = "Started in the background. Its result will arrive in a later message."
 
 
 def _grants(pending: e.Pending) -> set[tuple[str, str, str | None]]:
     return {(pending.tool, pending.schema, target) for target in pending.targets or [None]}
+
+
+def _with_own_containers(item: T) -> T:
+    twin = copy(item)
+    for name in getattr(item, "__slots__", None) or vars(item):
+        if isinstance(value := getattr(item, name), list | dict | set):
+            setattr(twin, name, value.copy())
+    return twin
 
 
 class State:
@@ -50,6 +60,17 @@ class State:
 
     def apply(self, entry: e.Entry) -> None:
         self._handlers[entry.type](self, entry)
+
+    def copy(self) -> Self:
+        """Later entries can be applied to either without showing in the other. Only past runs are shared."""
+        twin = _with_own_containers(self)
+        twin.context = _with_own_containers(self.context)
+        twin.values.update({source: values.copy() for source, values in self.values.items()})
+        for records in (twin.calls, twin.background, twin.planned):
+            records.update({call_id: copy(record) for call_id, record in records.items()})
+        if self.run:
+            twin.run = twin.runs[self.run.id] = _with_own_containers(self.run)
+        return twin
 
     def steering(self) -> list[e.Input]:
         """Queued input that belongs to the current run."""
