@@ -64,14 +64,15 @@ async def reopening(store, entries):
 
 async def measure(label, store):
     await store.delete((await run(store, 200))[0])
-    _, per_step = short = await run(store, STEPS)
-    name, per_step_long = await run(store, STEPS * 2)
-    entries = (await store.read(name))[:ENTRIES]
+    usual, per_step = await run(store, STEPS // 10)
+    name, per_step_long = await run(store, STEPS)
+    longest, _ = await run(store, STEPS * 2)
+    entries = (await store.read(longest))[:ENTRIES]
     assert len(entries) == ENTRIES
     reopen = await reopening(store, entries)
-    print(f"{label}: {per_step:.2f} ms a step over {STEPS} steps, {per_step_long:.2f} over {STEPS * 2}")
+    print(f"{label}: {per_step:.2f} ms a step over {STEPS // 10} steps, {per_step_long:.2f} over {STEPS}")
     print(f"{label}: {reopen:.0f} ms to reopen {ENTRIES} entries (target: under {REOPEN_MS})")
-    for session in (name, short[0]):
+    for session in (usual, name, longest):
         await store.delete(session)
     await store.aclose()
     return reopen < REOPEN_MS
