@@ -100,7 +100,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS), help=", ".join(SCENARIOS))
     parser.add_argument("--peers", choices=["best", "all"], default="best")
-    parser.add_argument("--samples", type=int, default=3)
+    parser.add_argument("--samples", type=int, default=3, help="cold takes ten times as many, as it is short and noisy")
     parser.add_argument("--chart", type=Path, help="write the ratios to this SVG file")
     args = parser.parse_args()
     ours, rows = install_agentx(), {}
@@ -119,7 +119,8 @@ def main() -> int:
                 (unit, target, leaders), durable = SCENARIOS[scenario], scenario.startswith("durable")
                 peers = leaders if args.peers == "best" else DURABLE_EXTRAS if durable else PEERS
                 pythons = {"agentx": ours} | {name: install_peer(name, durable) for name in peers}
-                rounds = [{n: sample(p, n, scenario, url) for n, p in pythons.items()} for _ in range(args.samples)]
+                count = args.samples * (10 if scenario == "cold" else 1)
+                rounds = [{n: sample(p, n, scenario, url) for n, p in pythons.items()} for _ in range(count)]
                 report(scenario, unit, target, {name: [each[name][0] for each in rounds] for name in pythons})
                 if scenario == "fanout":
                     report("fanout memory", "MB", MEMORY_TARGET, {n: [each[n][1] for each in rounds] for n in pythons})
