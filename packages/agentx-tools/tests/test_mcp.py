@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import io
 import json
 import os
@@ -13,7 +14,7 @@ import pytest
 from agentx.components import Image, ToolError
 from agentx.components.testing import ScriptedModel, call
 from agentx.core import AgentXError, InvalidArgument
-from agentx.providers.testing import StrictServer
+from agentx.providers.testing import PROVIDERS, StrictServer
 from agentx.runtime import Agent, Permissions
 from agentx.tools import McpUnavailable, mcp, mcp_servers
 from agentx.tools.conformance import check_toolset
@@ -67,6 +68,16 @@ async def test_awkward_names_schemas_and_images_pass_a_strict_provider(server, r
             assert (await agent.run("Go")).output == "Done"
     assert sorted((root / "calls").read_text().split()) == ["calendar.update", "picture", LONG_NAME]
     assert not provider.refusals
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+async def test_an_image_result_reaches_every_provider(server, context, name):
+    [picture] = (await context.call(server, "s__picture")).content
+    with StrictServer([call("s__picture"), "Seen"]) as provider:
+        async with Agent(provider.model(name), tools=[server]) as agent:
+            assert (await agent.run("Look")).output == "Seen"
+    sent = json.dumps(provider.requests[-1]).replace("-", "+").replace("_", "/")  # Gemini's base64 is URL-safe
+    assert (base64.b64encode(picture.data).decode() in sent, provider.refusals) == (True, [])
 
 
 async def test_two_servers_with_one_name_are_an_error(server, root):
