@@ -67,6 +67,13 @@ def test_a_given_token_is_used_and_never_printed(serve, monkeypatch, target, tok
         assert token not in process.stderr.read()
 
 
+def test_the_address_can_be_chosen(serve):
+    with serve("app:host", "--host", "127.0.0.2", "--port", "0") as process:
+        address = process.stderr.readline().split("//")[1].strip()
+        assert address.startswith("127.0.0.2:")
+        assert ask(address, "from-the-module-0", "GET", "/sessions").status == 200
+
+
 @pytest.mark.parametrize(("target", "message"), [("number", "Name an Agent"), ("agent", "Cannot listen")])
 def test_a_mistake_is_one_line(serve, target, message):
     with (

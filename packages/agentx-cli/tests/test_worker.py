@@ -37,6 +37,24 @@ async def test_a_worker_runs_jobs_and_drains_when_told_to_stop(tmp_path):
     assert (result.output, result.tool_results[0].text) == ("done", "sent")
 
 
+async def test_a_worker_keeps_to_its_concurrency_and_its_grace(tmp_path):
+    (tmp_path / "app.py").write_text(APP.replace("sys.stdin.readline()", "__import__('time').sleep(600)"))
+    async with Scheduler(tmp_path / "runs.db", {"mailer": Agent(ScriptedModel(["done"]))}) as scheduler:
+        for name in "ab":
+            await scheduler.submit("mailer", "go", id=name)
+        command = [*WORKER, "app:app", "--concurrency", "1", "--grace", "0"]
+        with subprocess.Popen(command, cwd=tmp_path, text=True, stdout=subprocess.PIPE) as worker:
+            try:
+                assert await asyncio.to_thread(worker.stdout.readline) == "sending\n"
+                worker.terminate()
+                assert (worker.communicate(timeout=20)[0], worker.returncode) == ("", 0)  # the default grace is 30
+            finally:
+                worker.kill()
+        async with scheduler.worker():
+            assert (await scheduler.result("b")).output == "done"
+            assert (await scheduler.result("a")).blockers == ("unknown_outcome",)
+
+
 def test_anything_but_a_scheduler_is_refused(tmp_path):
     (tmp_path / "app.py").write_text(APP)
     done = subprocess.run([*WORKER, "app:agent"], cwd=tmp_path, capture_output=True, text=True)
