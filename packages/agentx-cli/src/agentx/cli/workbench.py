@@ -39,6 +39,7 @@ class Workbench:
         planning = [PLANNING] if permissions.mode == "plan" else []
         chosen = self.project.settings().tools if choices.tools is None else choices.tools
         built_in = self._by_default(choices, model, permissions) if chosen is None else toolkit.built_in(chosen)
+        spelling = [WarnOfUnmatched(built_in, chosen)] if chosen else []
         return Agent(
             model,
             instructions="\n\n".join([INSTRUCTIONS, *instruction_texts(self.project), *planning]),
@@ -46,7 +47,7 @@ class Workbench:
             permissions=permissions,
             limits=Limits() if choices.steps is None else Limits(steps=choices.steps),
             store=self.store,
-            hooks=[WarnOfUnmatched(built_in, chosen or ()), *([self.log] if self.dev else [])],
+            hooks=[*spelling, self.log] if self.dev else spelling,
         )
 
     def pinned(self, choices: Choices) -> Choices:
