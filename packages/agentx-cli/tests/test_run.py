@@ -147,6 +147,19 @@ def test_a_rule_given_on_resume_adds_to_the_earlier_ones(cli, llm, project):
     assert [path.name for path in project.iterdir()] == ["notes.txt"]
 
 
+def test_a_session_stored_with_null_rules_takes_new_ones(cli, llm, home, project):
+    async def store_it():
+        store = SQLiteStore(home / "sessions.db")
+        metadata = {"agentx.cli": {"folder": str(project), "allow": None, "ask": None, "deny": None}}
+        await Agent(ScriptedModel(["Hi."]), store=store).run("Hi", session_id="s", metadata=metadata)
+        await store.aclose()
+
+    asyncio.run(store_it())
+    llm.replies += [call("write_file", path="made.md", content="hi"), "Made."]
+    assert cli("run", "--session", "s", "--allow", "write_file", "Go").code == 0
+    assert (project / "made.md").read_text() == "hi"
+
+
 def test_the_step_limit_blocks_until_it_is_raised(cli, llm):
     llm.replies += [call("read_file", path="notes.txt"), "Read."]
     blocked = cli("run", "--session", "s", "--steps", "1", "Go")

@@ -48,6 +48,12 @@ def test_a_mistake_is_named_with_its_file_and_line(cli, home, name, text, proble
     assert "sk-secret" not in done.err
 
 
+def test_an_unset_mcp_variable_is_named_without_advice_for_programmers(cli, home, put):
+    put(home / "mcp.json", {"mcpServers": {"a": {"command": "${AGENTX_NOT_SET}"}}})
+    said = cli("run", "Hi").err
+    assert "${AGENTX_NOT_SET} has no value. Set it" in said and "variables=" not in said
+
+
 def test_a_key_is_found_under_an_address_with_a_final_slash(cli, llm, home, put):
     put(home / "credentials.json", {f"{llm.url}/": "saved-key"})
     llm.replies += ["Hi."]

@@ -32,7 +32,7 @@ class Choices:
 
     @classmethod
     def stored_in(cls, metadata: Mapping[str, Any]) -> Self | None:
-        """None for a session that another program made."""
+        """None for a session that another program made. A stored null means the default."""
         if _KEY not in metadata:
             return None
         return cls(**{name: value for name, value in metadata[_KEY].items() if value is not None})
